@@ -1,0 +1,24 @@
+"""The `hetvec` command. Commands import what they need when they run, to keep `--help` quick."""
+
+import sys
+
+import typer
+
+from hetvec.errors import HetvecError
+
+app = typer.Typer(
+    help="Vectors and ranked, explained predictions for the graph you already have in Neo4j.",
+    no_args_is_help=True,
+    add_completion=False,
+    # A rich traceback would print local variables, passwords among them.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app(prog_name="hetvec")
+    except HetvecError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Ways in and out: Neo4j, files and data sets."""

@@ -1,0 +1,1 @@
+"""The pipeline's steps, the run store and the Prefect flows around them."""

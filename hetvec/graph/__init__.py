@@ -1,0 +1,1 @@
+"""The typed graph, its folder format, features and PyG conversion."""

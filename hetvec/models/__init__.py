@@ -1,0 +1,1 @@
+"""The methods and the engines that they share."""

@@ -1,0 +1,85 @@
+"""Every method by name. The CLI, config file, flow, dashboard and contract tests read this."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, TypeVar, cast
+
+from pydantic import BaseModel, ValidationError
+
+from hetvec.errors import SettingsError, unknown
+from hetvec.models.base import Classifier, Compute, Embedder, Encoder, Method, Objective, Ranker
+
+_METHODS = {
+    "metapath2vec": "walks.metapath2vec:Metapath2Vec",
+}
+_KINDS = (Embedder, Encoder, Objective, Classifier, Ranker)
+
+MethodT = TypeVar("MethodT", bound=Method)
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+def names(kind: type[Method] = Method) -> list[str]:
+    """The methods of a kind."""
+    return [name for name in _METHODS if issubclass(lookup(name), kind)]
+
+
+def lookup(name: str) -> type[Method]:
+    if name not in _METHODS:
+        raise SettingsError(unknown("method", name, _METHODS))
+    module, attribute = _METHODS[name].split(":")
+    return getattr(import_module(f"hetvec.models.{module}"), attribute)
+
+
+def create(
+    name: str,
+    kind: type[MethodT],
+    settings: Mapping[str, Any] | None = None,
+    compute: Compute | None = None,
+) -> MethodT:
+    """Configure a method, which must be of the given kind."""
+    method = lookup(name)
+    if not issubclass(method, kind):
+        raise SettingsError(
+            f"{name} is no {kind.__name__.lower()}. Choose one of: {', '.join(names(kind))}."
+        )
+    config = validated(method.Config, settings or {}, f"{name} setting")
+    return cast(MethodT, method(config, compute or Compute()))
+
+
+def validated(model: type[ModelT], values: Mapping[str, Any], what: str) -> ModelT:
+    """Build a pydantic model from a user's values, with one plain line for each mistake."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        lines = []
+        for problem in error.errors():
+            where = ".".join(map(str, problem["loc"]))
+            reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+            if problem["type"] == "extra_forbidden":
+                known = model.model_fields if len(problem["loc"]) == 1 else None
+                lines.append(unknown(what, where, known) if known else f"Unknown {what} {where!r}.")
+            elif problem["type"] == "missing":
+                lines.append(f"The {what} {where!r} is missing.")
+            elif where:
+                lines.append(f"Bad {what} {where} = {problem['input']!r}: {reason}.")
+            else:
+                lines.append(f"Bad {what}s: {reason}.")
+        raise SettingsError("\n".join(lines)) from None
+
+
+def methods() -> list[dict[str, Any]]:
+    """Each method's name, kinds, summary and settings, as JSON values."""
+    return [_describe(lookup(name)) for name in _METHODS]
+
+
+def _describe(method: type[Method]) -> dict[str, Any]:
+    defaults = method.Config().model_dump(mode="json")
+    return {
+        "name": method.name,
+        "kinds": [kind.__name__.lower() for kind in _KINDS if issubclass(method, kind)],
+        "summary": (method.__doc__ or "").strip().partition("\n")[0],
+        "settings": {
+            name: {"default": defaults[name], "description": field.description}
+            for name, field in method.Config.model_fields.items()
+        },
+    }
