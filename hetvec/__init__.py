@@ -9,6 +9,7 @@ _HOMES = {
     "Graph": "hetvec.graph.graph",
     "HetvecError": "hetvec.errors",
     "Relation": "hetvec.graph.graph",
+    "open_graph": "hetvec.connectors.files",
     "read_graph": "hetvec.graph.folder",
     "write_graph": "hetvec.graph.folder",
 }
