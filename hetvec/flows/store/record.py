@@ -1,0 +1,50 @@
+"""What is kept about a run."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from hetvec.flows.store.disk import FORMAT
+
+Status = Literal["running", "complete", "skipped", "held", "failed"]
+
+
+class Score(BaseModel, frozen=True):
+    """A held-out score beside the same measure of a trivial predictor. Higher is better."""
+
+    metric: str = Field(description="Such as 'mrr'.")
+    value: float
+    baseline: float
+    baseline_name: str = Field(description="Such as 'degree' or 'majority'.")
+    count: int = Field(description="How many held-out cases were scored.")
+    subset: str = Field("test", description="Which held-out cases, such as 'test' or 'cold'.")
+
+
+class RunRecord(BaseModel, frozen=True):
+    """One model fitted to one graph. A flow with several models makes a run for each."""
+
+    format: int = FORMAT
+    id: str
+    status: Status = "running"
+    message: str = Field("", description="Why the run failed, or was held or skipped.")
+    command: str = Field(description="embed, refresh, pretrain, train or associate.")
+    name: str | None = Field(None, description="What its result is published or stored as.")
+    pipeline: str | None = Field(None, description="The config's name, for a run of the flow.")
+    method: str = ""
+    config: dict[str, Any] = Field({}, description="Every setting, defaults included.")
+    seed: int = 0
+    workers: int = 1
+    started: datetime
+    finished: datetime | None = None
+    versions: dict[str, str] = {}
+    devices: dict[str, str] = Field({}, description="What ran where, by step.")
+    source: str = Field("", description="The folder or database that the graph came from.")
+    fingerprint: str = Field("", description="Of the graph's content.")
+    counts: dict[str, Any] = Field({}, description="Nodes, edges, dropped, vectors, written.")
+    scores: list[Score] = Field([], description="The first is the one that the gate judges.")
+    reports: dict[str, Any] = Field({}, description="Each step's own account, such as its loss.")
+    timings: dict[str, float] = Field({}, description="Seconds, by finished step.")
+    database: str | None = Field(None, description="Identifies the database that it publishes to.")
+    previous: str | None = Field(None, description="The run that was live before this one.")
+    published: datetime | None = Field(None, description="When it last became the live run.")
