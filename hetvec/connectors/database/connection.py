@@ -1,0 +1,196 @@
+"""The one connection type that every connector takes."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import neo4j
+from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
+
+from hetvec.connectors.database.credentials import Credentials, find_credentials, read_credentials
+from hetvec.errors import DatabaseError, SettingsError
+
+if TYPE_CHECKING:
+    import py2neo
+
+# Without a handler, Python prints each of the driver's retries on standard error.
+logging.getLogger("neo4j").addHandler(logging.NullHandler())
+
+Connection: TypeAlias = "Database | neo4j.Driver | py2neo.Graph | Credentials | str | Path | None"
+
+
+class QueryError(DatabaseError):
+    """The server refused a query. `code` is its status code, such as `Neo.ClientError...`."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class TooBigError(QueryError):
+    """A transaction does not fit the server's heap. A smaller batch may."""
+
+
+class Database:
+    """One database on a server. Safe to share between threads; get one from `connect`."""
+
+    def __init__(
+        self, driver: neo4j.Driver, name: str | None, address: str, owns_driver: bool = False
+    ) -> None:
+        self.driver = driver
+        self.name = name
+        self.address = address
+        self._owns_driver = owns_driver
+
+    def read(self, query: str | neo4j.Query, /, **parameters: Any) -> list[neo4j.Record]:
+        """Run a query in a transaction that refuses writes, retrying passing failures."""
+        with self.session() as session:
+            return session.execute_read(_work(query), parameters)
+
+    def write(self, query: str | neo4j.Query, /, **parameters: Any) -> list[neo4j.Record]:
+        """Run a query in a write transaction, retrying passing failures such as deadlocks."""
+        with self.session() as session:
+            return session.execute_write(_work(query), parameters)
+
+    @contextmanager
+    def session(self, **options: Any) -> Iterator[neo4j.Session]:
+        """A driver session that sees earlier writes. Driver errors leave it as `DatabaseError`."""
+        try:
+            with self.driver.session(
+                database=self.name,
+                bookmark_manager=self.driver.execute_query_bookmark_manager,
+                notifications_min_severity="OFF",
+                **options,
+            ) as session:
+                yield session
+        except (Neo4jError, DriverError, OSError) as error:
+            raise self._explain(error) from error
+
+    def close(self) -> None:
+        """Close the driver, unless it is the caller's."""
+        if self._owns_driver:
+            self.driver.close()
+
+    def __enter__(self) -> Database:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Database({self.name!r} at {self.address})"
+
+    def _explain(self, error: Exception) -> DatabaseError:
+        if not isinstance(error, Neo4jError):
+            reason = str(error).strip().partition("\n")[0].rstrip(".:")
+            return DatabaseError(
+                f"Cannot reach Neo4j at {self.address}: {reason}.\nCheck that the server is "
+                "running and that NEO4J_URI is right, or unset it to use the managed server."
+            )
+        code = error.code or ""
+        if isinstance(error, AuthError) or code.endswith("AuthenticationRateLimit"):
+            return DatabaseError(
+                f"Neo4j at {self.address} refused the username or password (authentication "
+                "failed). Check NEO4J_USERNAME and NEO4J_PASSWORD."
+            )
+        if code.endswith("DatabaseNotFound"):
+            return DatabaseError(
+                f"Neo4j at {self.address} has no database {self.name!r}. Check NEO4J_DATABASE."
+            )
+        return _refusal(error)
+
+
+def connect(source: Connection = None, database: str | None = None) -> Database:
+    """Connect, and check that the database answers. Use the result in a `with` block.
+
+    `source` may be a `neo4j.Driver` or `Database`, which stay open afterwards, a `py2neo.Graph`,
+    `Credentials` or the path of a credentials file. By default it is `NEO4J_URI` and its
+    companions (environment, `.env` or Aura's file), or else the managed server, started if need be.
+    """
+    if isinstance(source, Database):
+        return Database(source.driver, database or source.name, source.address)
+    if isinstance(source, neo4j.Driver):
+        opened = Database(source, database, "the address of your driver")
+    else:
+        credentials = _credentials_of(source)
+        name = database or credentials.database
+        opened = Database(_driver(credentials), name, credentials.uri, owns_driver=True)
+    try:
+        # Not a retried transaction: a server that is down should be reported at once.
+        with opened.session(default_access_mode=neo4j.READ_ACCESS) as session:
+            opened.name = session.run("RETURN 1").consume().database
+    except BaseException:
+        opened.close()
+        raise
+    return opened
+
+
+def managed_credentials() -> Credentials:
+    """The managed server's login, once it runs."""
+    from hetvec.connectors.server.managed import ManagedServer
+
+    status = ManagedServer().start()
+    assert status.uri and status.username
+    return Credentials(status.uri, status.username, status.password, "neo4j")
+
+
+def _credentials_of(source: Any) -> Credentials:
+    if source is None:
+        return find_credentials() or managed_credentials()
+    if isinstance(source, Credentials):
+        return source
+    if isinstance(source, str | os.PathLike):
+        if "://" in str(source):
+            raise SettingsError(
+                "To connect to an address, pass Credentials(uri, username, password)."
+            )
+        return read_credentials(Path(source))
+    if type(source).__module__.startswith("py2neo."):
+        # py2neo knows no element ids, so hetvec borrows its login and uses the official driver.
+        profile = source.service.profile
+        uri = f"{profile.scheme}://{profile.address}"
+        return Credentials(uri, profile.user, profile.password, source.name)
+    raise SettingsError(
+        f"Cannot connect through a {type(source).__name__}. Pass a neo4j.Driver, a py2neo.Graph, "
+        "Credentials or the path of a credentials file."
+    )
+
+
+def _driver(credentials: Credentials) -> neo4j.Driver:
+    login = (credentials.username, credentials.password) if credentials.password else None
+    try:
+        return neo4j.GraphDatabase.driver(
+            credentials.uri, auth=login, telemetry_disabled=True, connection_timeout=10
+        )
+    except (ConfigurationError, ValueError):
+        raise SettingsError(
+            f"NEO4J_URI is {credentials.uri!r}, which is not a Bolt address such as "
+            "bolt://localhost:7687 or neo4j+s://abcd1234.databases.neo4j.io."
+        ) from None
+
+
+def _work(query: str | neo4j.Query) -> Any:
+    request = neo4j.Query(query) if isinstance(query, str) else query
+
+    @neo4j.unit_of_work(request.metadata, request.timeout)
+    def work(transaction: neo4j.ManagedTransaction, parameters: dict[str, Any]) -> Any:
+        try:
+            return list(transaction.run(request.text, parameters))
+        except Neo4jError as error:
+            # Neo4j calls this failure transient, so the driver would repeat it for 30 s.
+            if isinstance(refusal := _refusal(error), TooBigError):
+                raise refusal from error
+            raise
+
+    return work
+
+
+def _refusal(error: Neo4jError) -> QueryError:
+    code = error.code or ""
+    too_big = "OutOfMemory" in code or "MemoryLimit" in code
+    return (TooBigError if too_big else QueryError)(f"Neo4j refused a query: {error.message}", code)
