@@ -96,3 +96,32 @@ class Embedding:
             )
             for label, part in self.labels.items()
         )
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Each vector at length 1; a zero vector stays zero."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+def most_similar(
+    queries: np.ndarray, table: np.ndarray, k: int, leave_out: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Exact search: for each query, up to `k` rows of `table` and their cosines, best first.
+
+    `leave_out` gives each query one row that it may not find.
+    """
+    queries, table = unit_rows(queries), unit_rows(table)
+    k = min(k, len(table) - (leave_out is not None))
+    rows = np.empty((len(queries), k), np.int64)
+    cosines = np.empty((len(queries), k), np.float32)
+    step = max(1, 2**25 // len(table))
+    for start in range(0, len(queries), step):
+        for query, scores in enumerate(queries[start : start + step] @ table.T, start):
+            if leave_out is not None:
+                scores[leave_out[query]] = -np.inf
+            # Every row that ties with the last one, so that the earliest of them always wins.
+            best = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
+            rows[query] = best[np.argsort(-scores[best], kind="stable")[:k]]
+            cosines[query] = scores[rows[query]]
+    return rows, cosines

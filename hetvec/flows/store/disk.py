@@ -9,10 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+from filelock import FileLock, Timeout
+
 from hetvec.errors import RunError
 
 FORMAT = 1
 UNFINISHED = ".unfinished-"
+PRUNED = ".pruned-"
 _CHECKSUMS = "checksums.json"
 
 
@@ -76,6 +79,15 @@ def reading(path: Path) -> Iterator[None]:
 def check_format(version: int, path: Path) -> None:
     if version > FORMAT:
         raise RunError(f"{path} has format {version}, from a later release. Upgrade hetvec.")
+
+
+def is_locked(file: Path) -> bool:
+    """Whether a living process holds this lock file."""
+    try:
+        with FileLock(file, timeout=0):
+            return False
+    except Timeout:
+        return True
 
 
 def remove(path: Path) -> None:

@@ -47,4 +47,5 @@ class RunRecord(BaseModel, frozen=True):
     timings: dict[str, float] = Field({}, description="Seconds, by finished step.")
     database: str | None = Field(None, description="Identifies the database that it publishes to.")
     previous: str | None = Field(None, description="The run that was live before this one.")
+    publish_began: datetime | None = None
     published: datetime | None = Field(None, description="When it last became the live run.")

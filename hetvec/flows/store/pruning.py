@@ -1,0 +1,62 @@
+"""Remove old runs, and the stored graphs that no run needs any more."""
+
+from collections import Counter
+from uuid import uuid4
+
+from hetvec.flows.store import disk
+from hetvec.flows.store.record import RunRecord
+from hetvec.flows.store.run import snapshots_lock
+from hetvec.flows.store.runs import runs
+from hetvec.home import home
+
+KEEP = 10
+
+
+def prune(like: RunRecord, keep: int = KEEP) -> None:
+    """Of the runs with the same purpose as `like`, keep the newest `keep` of each status.
+
+    A live run and the one before it stay, however old they are.
+    """
+    with snapshots_lock(home()):
+        records = runs()
+        protected = _live_and_previous(records)
+        seen: Counter[str] = Counter()
+        needed = set()
+        for record in records:
+            folder = home() / "runs" / record.id
+            old = False
+            if _purpose(record) == _purpose(like) and record.status != "running":
+                seen[record.status] += 1
+                old = seen[record.status] > keep and record.id not in protected
+            if old:
+                # Renamed first, so that nobody finds half a run.
+                folder.rename(folder.with_name(f"{disk.PRUNED}{uuid4().hex}"))
+                continue
+            needed.add(record.fingerprint)
+            if record.status != "running":
+                for draft in folder.glob(f"{disk.UNFINISHED}*"):
+                    disk.remove(draft)
+        for folder in home().glob(f"runs/{disk.PRUNED}*"):
+            disk.remove(folder)
+        # An unreadable record, perhaps from a later release, may need any of the graphs.
+        if all(record.command for record in records):
+            for folder in home().glob("graphs/*"):
+                if folder.name not in needed:
+                    disk.remove(folder)
+
+
+def _purpose(record: RunRecord) -> tuple[str | None, ...]:
+    return record.command, record.database, record.name, record.pipeline
+
+
+def _live_and_previous(records: list[RunRecord]) -> set[str | None]:
+    # A publish that was cut short may or may not have gone live, so it counts as well as the
+    # latest one that is known to have.
+    latest: dict[tuple[str | None, ...], RunRecord] = {}
+    for field in ("publish_began", "published"):
+        for record in sorted(
+            (record for record in records if getattr(record, field)),
+            key=lambda record: getattr(record, field),
+        ):
+            latest[field, record.database, record.name] = record
+    return {run_id for record in latest.values() for run_id in (record.id, record.previous)}
