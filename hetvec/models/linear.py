@@ -1,0 +1,141 @@
+"""Small linear heads, which turn fixed node vectors into a classifier or a ranker."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+from scipy.special import expit, log_softmax, softmax
+
+from hetvec.graph.embedding import Embedding
+from hetvec.graph.graph import Graph
+from hetvec.models.base import ClassProblem, Fit, LinkProblem
+from hetvec.models.ranking import end_labels, known_pairs, partner_matrix, query_first
+
+_PENALTIES = (3.0, 0.3, 0.03, 0.003)
+_USUAL_PENALTY = 0.3
+_ENOUGH_TO_CHOOSE = 30
+_MOST_PAIRS = 2000
+_RIVALS = 100
+
+
+def unit_rows(x: np.ndarray) -> np.ndarray:
+    """Scale rows to length 1. A zero row stays zero."""
+    return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), np.float32(1e-12))
+
+
+def probabilities(logits: np.ndarray, multilabel: bool) -> np.ndarray:
+    return (expit(logits) if multilabel else softmax(logits, axis=1)).astype(np.float32)
+
+
+def cross_entropy(logits: np.ndarray, targets: np.ndarray, multilabel: bool) -> float:
+    """The log loss, summed over rows."""
+    if multilabel:
+        return float(np.logaddexp(0, np.where(targets, -logits, logits)).sum(dtype=np.float64))
+    return -float(log_softmax(logits, axis=1)[targets].sum(dtype=np.float64))
+
+
+def logistic_weights(
+    x: np.ndarray, targets: np.ndarray, multilabel: bool, penalty: float
+) -> np.ndarray:
+    """Fit logistic regression, all classes in one solve. The last row holds the biases."""
+    shape = x.shape[1] + 1, targets.shape[1]
+
+    def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(shape).astype(np.float32)
+        logits = x @ weights[:-1] + weights[-1]
+        error = probabilities(logits, multilabel) - targets
+        gradient = np.vstack([x.T @ error + penalty * weights[:-1], error.sum(axis=0)])
+        loss = cross_entropy(logits, targets, multilabel) + penalty * (weights[:-1] ** 2).sum() / 2
+        return loss / len(x), gradient.ravel().astype(np.float64) / len(x)
+
+    start = np.zeros(shape).ravel()
+    options = {"maxiter": 150, "ftol": 1e-6}
+    best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
+    return best.x.reshape(shape).astype(np.float32)
+
+
+def classify_rows(x: np.ndarray, problem: ClassProblem) -> Fit:
+    """Logistic regression on a label's float32 rows, of about unit length.
+
+    Validation picks the penalty, where it has enough rows to tell.
+    """
+    x = x - x.mean(axis=0)
+
+    def weights_for(penalty: float) -> np.ndarray:
+        return logistic_weights(
+            x[problem.train], problem.train_targets, problem.multilabel, penalty
+        )
+
+    def validation_loss(weights: np.ndarray) -> float:
+        logits = x[problem.validation] @ weights[:-1] + weights[-1]
+        return cross_entropy(logits, problem.validation_targets, problem.multilabel)
+
+    can_choose = len(problem.validation) >= _ENOUGH_TO_CHOOSE
+    penalties = _PENALTIES if can_choose else [problem.chosen.get("penalty", _USUAL_PENALTY)]
+    fits = {penalty: weights_for(penalty) for penalty in penalties}
+    penalty = min(fits, key=lambda penalty: validation_loss(fits[penalty]))
+    weights = fits[penalty]
+    return Fit(
+        lambda rows: probabilities(x[rows] @ weights[:-1] + weights[-1], problem.multilabel),
+        {"penalty": penalty},
+    )
+
+
+def classify_vectors(graph: Graph, problem: ClassProblem, embedding: Embedding) -> Fit:
+    """Classify nodes by their vectors."""
+    vectors = unit_rows(embedding.on(graph)[0][graph.span(problem.label)])
+    return replace(classify_rows(vectors, problem), embedding=embedding)
+
+
+def pair_factors(
+    graph: Graph, problem: LinkProblem, embedding: Embedding, partners_of: csr_array
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Three cosines between queries and partners, each as two tables to multiply.
+
+    They compare the query with the partner, the query with the partner's known queries, and the
+    query's known partners with the partner.
+    """
+    queries, partners = (graph.span(label) for label in end_labels(problem))
+    vectors, context = embedding.on(graph)[0], embedding.on(graph, context=True)[0]
+    query, partner = (unit_rows(x - x.mean(axis=0)) for x in (vectors[queries], vectors[partners]))
+    return [
+        (unit_rows(vectors[queries]), unit_rows(context[partners])),
+        (query, unit_rows(partners_of.T @ query)),
+        (unit_rows(partners_of @ partner), partner),
+    ]
+
+
+def rank_vectors(graph: Graph, problem: LinkProblem, embedding: Embedding) -> Fit:
+    """Rank partners by a weighted sum of `pair_factors` and the partner's log degree.
+
+    The weights are fitted on the validation edges, because the vectors have seen the others.
+    """
+    training = known_pairs(graph, problem)[: len(graph.edges[problem.relation])]
+    partners_of = partner_matrix(graph, problem, training)
+    factors = pair_factors(graph, problem, embedding, partners_of)
+    popularity = np.log1p(partners_of.sum(axis=0))[:, None]
+    factors.append((np.ones((partners_of.shape[0], 1), np.float32), popularity))
+    if len(problem.validation):
+        weights = _factor_weights(factors, query_first(problem, problem.validation)).tolist()
+    else:
+        weights = problem.chosen.get("weights", [1.0] * len(factors))
+    left = np.hstack([weight * x for weight, (x, _) in zip(weights, factors, strict=True)])
+    right = np.hstack([x for _, x in factors])
+    return Fit(lambda rows: left[rows] @ right.T, {"weights": weights}, embedding=embedding)
+
+
+def _factor_weights(factors: list[tuple[np.ndarray, np.ndarray]], pairs: np.ndarray) -> np.ndarray:
+    """Minimise the softmax loss of each true partner against a sample of all partners."""
+    rng = np.random.default_rng(0)
+    query, partner = rng.permutation(pairs)[:_MOST_PAIRS].T
+    rivals = rng.integers(len(factors[0][1]), size=(len(query), _RIVALS))
+    offered = np.column_stack([partner, rivals])
+    x = np.stack([np.einsum("pd,pcd->pc", a[query], b[offered]) for a, b in factors], axis=-1)
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        log_chance = log_softmax(x @ weights, axis=1)
+        gradient = np.einsum("pc,pcf->f", np.exp(log_chance), x) - x[:, 0].sum(axis=0)
+        return -log_chance[:, 0].sum() + 0.05 * weights @ weights, gradient + 0.1 * weights
+
+    return minimize(loss_and_gradient, np.zeros(len(factors)), jac=True, method="L-BFGS-B").x

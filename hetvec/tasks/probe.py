@@ -1,0 +1,83 @@
+"""A score for vectors on a graph with no named task: can they find edges that they never saw?"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hetvec.graph.embedding import Embedding
+from hetvec.graph.graph import Graph, Relation
+from hetvec.models.linear import unit_rows
+from hetvec.tasks.metrics import Evaluation, rank_evaluation
+from hetvec.tasks.splits import draws, node_keys, pair_keys
+
+_HELD_SHARE = 0.05
+_MOST_TESTED = 5000
+_RIVALS = 1000
+
+
+class Probe:
+    """Hides one joined pair in twenty, from every relation at once. Embed `graph`, then score.
+
+    Each hidden edge's target is ranked by cosine against up to 1,000 nodes of its label. Edges and
+    rivals are those with the lowest hashes, so runs on a growing graph share nearly all of them.
+    """
+
+    def __init__(self, graph: Graph, seed: int = 0) -> None:
+        self._whole, self._seed = graph, seed
+        self._keys = {label: node_keys(graph, label) for label in graph.nodes}
+        kept, hidden = {}, {}
+        for relation, edges in graph.edges.items():
+            sources = self._keys[relation.source][edges.source]
+            targets = self._keys[relation.target][edges.target]
+            draw = draws(pair_keys(sources, targets), seed)
+            is_hidden = (draw < _HELD_SHARE) & (sources != targets)
+            kept[relation] = edges.where(~is_hidden)
+            hidden[relation] = np.flatnonzero(is_hidden), draw[is_hidden]
+        self.graph = replace(graph, edges=kept)
+        lowest = np.sort(np.concatenate([[0.0], *(draw for _, draw in hidden.values())]))
+        limit = lowest[: _MOST_TESTED + 1][-1]
+        self._tested = {relation: at[draw <= limit] for relation, (at, draw) in hidden.items()}
+
+    def score_embedding(self, embedding: Embedding) -> Evaluation:
+        """Score vectors that were fitted on `graph`."""
+        vectors, context = (embedding.on(self.graph, context)[0] for context in (False, True))
+        parts = [(np.zeros(0, np.uint64),) * 2 + (np.zeros(0),) * 3]
+        parts += [
+            self._rank(relation, vectors, context)
+            for relation, tested in self._tested.items()
+            if len(tested)
+        ]
+        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        first = np.unique(columns[0], return_index=True)[1]
+        first = first[columns[2][first] > 0]
+        return rank_evaluation(*(column[first] for column in columns))
+
+    def _rank(
+        self, relation: Relation, vectors: np.ndarray, context: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        edges, tested = self._whole.edges[relation], self._tested[relation]
+        source, target = edges.source[tested], edges.target[tested]
+        source_keys, target_keys = self._keys[relation.source], self._keys[relation.target]
+        rivals = np.argsort(draws(target_keys, self._seed, "rivals"))[:_RIVALS]
+        joined = self._whole.matrix(relation)
+        is_rival = joined[source][:, rivals].toarray() == 0
+        if relation.source == relation.target:
+            is_rival &= (joined[rivals][:, source].toarray().T == 0) & (source[:, None] != rivals)
+
+        def ranks(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+            ahead = (1 + np.sign(others - own[:, None])) / 2
+            return 1 + (np.nan_to_num(ahead, nan=1) * is_rival).sum(axis=1, dtype=np.float64)
+
+        queries = unit_rows(vectors[self.graph.span(relation.source)][source])
+        partners = context[self.graph.span(relation.target)]
+        own = (queries * unit_rows(partners[target])).sum(axis=1)
+        others = queries @ unit_rows(partners[rivals]).T
+        degree = np.bincount(self.graph.edges[relation].target, minlength=len(target_keys))
+        return (
+            pair_keys(source_keys[source], ~target_keys[target]),
+            source_keys[source],
+            is_rival.sum(axis=1),
+            # Rounded, so that equal vectors tie although the two products are summed differently.
+            ranks(own.round(4), others.round(4)),
+            ranks(degree[target], degree[rivals]),
+        )

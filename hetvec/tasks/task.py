@@ -1,0 +1,44 @@
+"""A task as a user states it, on the command line, in Python or in `hetvec.toml`."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from hetvec.models.base import Settings
+
+
+class Task(Settings, frozen=True, populate_by_name=True):
+    """What to predict, and how to hold data out for scoring."""
+
+    classify: str | None = Field(None, description="Label.property to predict.")
+    link: str | None = Field(None, description="[Source.]TYPE[.Target] to rank.")
+    for_label: str | None = Field(
+        None, alias="for", description="The end that gets a ranking: a label, source or target."
+    )
+    split: str = Field("auto", description="auto, random, time, cold, or a property's name.")
+    test_share: float = Field(0.2, gt=0, le=0.5, description="Share held out for the score.")
+    validation_share: float = Field(0.1, ge=0, le=0.4, description="Share held out for choices.")
+    label_share: float = Field(1, gt=0, le=1, description="Share of training classes to use.")
+    time_property: str | None = Field(None, description="Orders a time split: year or time.")
+    candidates: Path | None = Field(None, description="A table of the only pairs to rank.")
+    namesakes: str | None = Field(
+        None, description="Score a partner against those that share this property's value."
+    )
+
+    @model_validator(mode="after")
+    def _is_one_task(self) -> Self:
+        if (self.classify is None) == (self.link is None):
+            raise ValueError("give either classify (Label.property) or link (TYPE)")
+        if self.classify and (
+            self.for_label or self.candidates or self.namesakes or self.split == "cold"
+        ):
+            raise ValueError("for, candidates, namesakes and a cold split go with link only")
+        if self.link and self.label_share < 1:
+            raise ValueError("label_share goes with classify only")
+        if self.candidates and self.namesakes:
+            raise ValueError("give candidates or namesakes, not both")
+        return self
+
+    def __str__(self) -> str:
+        return f"classify {self.classify}" if self.classify else f"link {self.link}"
