@@ -1,0 +1,1 @@
+"""Random walks, skip-gram, and the methods built from them."""

@@ -1,0 +1,117 @@
+"""Skip-gram with negative sampling over a corpus of walks, on the CPU or a GPU.
+
+For a centre u and each context node c within the window, it raises
+log sig(z_u . y_c) + negatives * E[log sig(-z_u . y_j)], with noise j drawn by frequency^0.75.
+Unlike word2vec it estimates that expectation from shared draws, each counted several times,
+which costs a fraction of the arithmetic and of the memory traffic for the same objective.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from hetvec.models.lanes import aligned_zeros
+from hetvec.models.parallel import in_parallel
+from hetvec.models.walks.choices import Choices, make_choices
+from hetvec.models.walks.skipgram_cpu import train_walks
+from hetvec.models.walks.walker import END, Walks
+
+# A job of this many positions takes a few milliseconds, and its walks stay in the cache.
+_JOB_POSITIONS = 2**14
+
+
+class Noise(NamedTuple):
+    """A context node's noise comes from list `kinds[node]` of `choices`."""
+
+    choices: Choices
+    kinds: np.ndarray
+    visits: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class SkipGram:
+    """Two float32 tables and how to train them. Columns past `dim` are padding, and stay zero.
+
+    `pace` scales the rate per node, and `context_pace` for the whole
+    context table. Training marks the nodes that it saw in `reached`.
+    """
+
+    vectors: np.ndarray
+    context: np.ndarray
+    reached: np.ndarray
+    noise: Noise
+    dim: int
+    window: int
+    negatives: int
+    rate: float
+    pace: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
+    context_pace: float = 1.0
+
+    @classmethod
+    def untrained(
+        cls, noise: Noise, dim: int, window: int, negatives: int, rate: float, seed: int
+    ) -> SkipGram:
+        """Small random vectors, and contexts of zero."""
+        nodes = len(noise.kinds)
+        vectors, context = aligned_zeros(nodes, dim), aligned_zeros(nodes, dim)
+        np.random.default_rng(seed).random(dtype=np.float32, out=vectors)
+        vectors -= 0.5
+        vectors *= 2 / dim
+        vectors[:, dim:] = 0
+        return cls(vectors, context, np.zeros(nodes, bool), noise, dim, window, negatives, rate)
+
+    def train(self, walks: Walks, part: range, count: int, threads: int | None) -> Iterator[int]:
+        """Train on `part` of `count` walks on the CPU, yielding how many each job did.
+
+        The rate falls linearly, to zero at `count`.
+        """
+
+        def work(job: range) -> int:
+            batch = walks.make(job.start, len(job))
+            self.reached[batch[batch != END]] = True
+            train_walks(
+                batch,
+                self.vectors,
+                self.context,
+                self.noise.choices,
+                self.noise.kinds,
+                self.pace,
+                self.context_pace,
+                self.window,
+                self.negatives,
+                self.rate * (1 - job.start / count),
+                walks.seed ^ (job.start + 1) << 20,
+            )
+            return len(job)
+
+        # Short jobs in a small corpus, or its rate would fall in a few coarse steps.
+        size = max(1, min(_JOB_POSITIONS // walks.length, count // 64))
+        # A bounded queue of jobs, however many walks there are.
+        for block in pieces(part, 4096 * size):
+            yield from in_parallel(work, pieces(block, size), threads)
+
+
+def pieces(whole: range, size: int) -> Iterator[range]:
+    return (whole[start : start + size] for start in range(0, len(whole), size))
+
+
+def sample_noise(walks: Walks, sizes: list[int]) -> Noise:
+    """Noise within each run of `sizes` nodes, by how often a sample of the walks visits them."""
+    nodes = sum(sizes)
+    # About 30 visits a node in a large graph, which is exact enough under the power of 0.75.
+    count = max(len(walks.starts) * 30, 2**20) // walks.length + 1
+    visits = np.zeros(nodes + 1, np.int64)
+    for part in pieces(range(count), 2**24 // walks.length + 1):
+        jobs = pieces(part, _JOB_POSITIONS // walks.length + 1)
+        batches = list(in_parallel(lambda job: walks.make(job.start, len(job)), jobs))
+        visits += np.bincount(np.concatenate(batches).ravel() - END, minlength=nodes + 1)
+    visits = visits[1:]
+    visits[walks.starts] += 1
+    seen = np.flatnonzero(visits)
+    indptr = np.searchsorted(seen, np.cumsum([0, *sizes]))
+    kinds = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    return Noise(make_choices(indptr, seen, visits[seen] ** 0.75), kinds, visits)

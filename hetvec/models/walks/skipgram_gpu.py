@@ -1,0 +1,141 @@
+"""Skip-gram on a GPU, as small matrix products over tiles of the walks laid end to end.
+
+A tile's middle positions are centres, and all of its positions are contexts. Each position also
+draws one noise node of its kind, and a centre's noise is spread over all those of the right kind.
+Window weights take their expected values, which the CPU kernel samples.
+
+Thousands of tiles read the tables before any has written, so a node that stands in many of them
+would take the same step many times and overshoot. Its step is divided by that crowding.
+"""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hetvec.errors import SettingsError
+from hetvec.models.device import Device
+from hetvec.models.walks.choices import choose_each
+from hetvec.models.walks.skipgram import SkipGram, pieces
+from hetvec.models.walks.walker import END, Walks
+
+TILE = 64
+# How much learning rate times pairs one row can take at once and stay stable.
+_STEADY_STEP = 1.0
+_MOST_TILES_AT_ONCE = 512
+_BATCH_POSITIONS = 2**22
+
+
+class Tables(NamedTuple):
+    """The model on the device. `crowd` is how often each node stands in the tiles under way."""
+
+    vectors: Tensor
+    context: Tensor
+    kinds: Tensor
+    pace: Tensor
+    crowd: Tensor
+
+
+class Step(NamedTuple):
+    """`calm` is how many times a node may stand in the tiles under way at its full rate."""
+
+    length: int
+    window: int
+    negatives: float
+    rate: float
+    calm: float
+    tiles_at_once: int
+
+
+def train(model: SkipGram, walks: Walks, part: range, count: int, device: Device) -> Iterator[int]:
+    """As `SkipGram.train`. Without Triton, the walks are made on the CPU."""
+    if model.window > TILE // 2 - 4:
+        raise SettingsError(f"A GPU takes a window of up to {TILE // 2 - 4}. Use device cpu.")
+    try:
+        yield from _train(model, walks, part, count, device)
+    except torch.OutOfMemoryError:
+        gigabytes = (2 * model.vectors.nbytes + walks.neighbours.items.nbytes) / 1e9
+        raise SettingsError(
+            f"The tables and edges ({gigabytes:.1f} GB) do not fit {device.description}. "
+            "Lower dim, or use device cpu."
+        ) from None
+
+
+def _train(model: SkipGram, walks: Walks, part: range, count: int, device: Device) -> Iterator[int]:
+    def put(array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(device.name)
+
+    visits, centres = model.noise.visits, TILE - 2 * model.window
+    at_once = int(np.clip(float(os.environ.get("FL",1))*np.count_nonzero(visits) // centres, 1, _MOST_TILES_AT_ONCE))
+    crowd = (visits * ((at_once - 1) * centres / visits.sum())).astype(np.float32)
+    pace = model.pace if len(model.pace) else np.ones(len(visits), np.float32)
+    tables = Tables(*map(put, (model.vectors, model.context, model.noise.kinds, pace, crowd)))
+    reached = put(np.append(model.reached, False))
+
+    if device.triton:
+        from hetvec.models.walks.triton_skipgram import update
+        from hetvec.models.walks.triton_walks import Sampler
+
+        sample = Sampler(walks, model.noise, put)
+    else:
+        update = update_with_torch
+
+        def sample(job: range) -> tuple[Tensor, Tensor]:  # type: ignore[misc]
+            nodes, noise = sample_on_cpu(model, walks, job)
+            return put(nodes), put(noise)
+
+    for job in pieces(part, max(1, min(_BATCH_POSITIONS // walks.length, count // 64))):
+        nodes, noise = sample(job)
+        reached.index_fill_(0, nodes.long(), True)
+        rate = model.rate * (1 - job.start / count)
+        calm = float(os.environ.get("ST", _STEADY_STEP)) / (rate * (model.window + 1))
+        update(tables, nodes, noise, Step(walks.length, model.window, model.negatives, rate, calm, at_once))
+        yield len(job)
+    torch.from_numpy(model.vectors).copy_(tables.vectors)
+    torch.from_numpy(model.context).copy_(tables.context)
+    torch.from_numpy(model.reached).copy_(reached[:END])
+
+
+def sample_on_cpu(model: SkipGram, walks: Walks, job: range) -> tuple[np.ndarray, np.ndarray]:
+    """The job's walks end to end, and a noise node for each position."""
+    nodes = walks.make(job.start, len(job)).ravel()
+    kinds = np.where(nodes == END, END, model.noise.kinds[nodes])
+    return nodes, choose_each(model.noise.choices, kinds, walks.seed // 2, job.start * walks.length)
+
+
+def update_with_torch(tables: Tables, nodes: Tensor, noise: Tensor, step: Step) -> None:
+    """Train on int32 walks laid end to end. This is also the Triton kernel's oracle."""
+    centres = TILE - 2 * step.window
+    place = torch.arange(TILE, device=nodes.device)
+    distance = (place[:, None] - place).abs()
+    middle = (place >= step.window) & (place < TILE - step.window)
+    nearness = ((step.window + 1 - distance) / step.window).clamp(min=0)
+    nearness *= (distance > 0) & middle[:, None]
+    firsts = torch.arange(0, len(nodes), centres, device=nodes.device)
+    for some in firsts.split(step.tiles_at_once):
+        positions = some[:, None] + place - step.window
+        inside = positions.clamp(0, len(nodes) - 1)
+        real = (inside == positions) & (nodes[inside] != END)
+        own, drawn = (nodes[inside] * real).long(), (noise[inside] * real).long()
+        both = real[:, :, None] & real[:, None, :]
+        pairs = nearness * (both & _equal(positions // step.length))
+        same_kind = (both & _equal(tables.kinds[own])).float()
+        against = step.negatives * pairs @ same_kind / same_kind.sum(1, True).clamp(min=1)
+
+        z, y, n = tables.vectors[own], tables.context[own], tables.context[drawn]
+        pull, push = pairs * torch.sigmoid(-z @ y.mT), -against * torch.sigmoid(z @ n.mT)
+        repeats = (both & _equal(own)).sum(2)
+        for table, rows, crowd, change in [
+            (tables.vectors, own, repeats, pull @ y + push @ n),
+            (tables.context, own, repeats, pull.mT @ z),
+            (tables.context, drawn, 1, push.mT @ z),
+        ]:
+            share = (step.calm / (crowd + tables.crowd[rows])).clamp(max=1) * tables.pace[rows]
+            table.index_add_(0, rows.ravel(), (step.rate * share[..., None] * change).flatten(0, 1))
+
+
+def _equal(values: Tensor) -> Tensor:
+    return values[:, :, None] == values[:, None, :]

@@ -1,0 +1,87 @@
+"""Run skip-gram training: on which device, with progress, and resuming from a checkpoint."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from hetvec.models.base import Compute
+from hetvec.models.device import resolve_device
+from hetvec.models.walks.skipgram import SkipGram, pieces
+from hetvec.models.walks.walker import Walks
+from hetvec.progress import progress
+
+# Positions between checkpoints: about a minute on two cores, and some seconds on a GPU.
+STAGE_POSITIONS = {"cpu": 2**28, "cuda": 2**33}
+# A corpus below this is finished on the CPU before CUDA would have started.
+_WORTH_A_GPU = 2**23
+
+
+def train(model: SkipGram, walks: Walks, count: int, compute: Compute) -> dict[str, Any]:
+    """Train on `count` walks, and report what ran where."""
+    stay = compute.device == "auto" and (compute.deterministic or count * walks.length < _WORTH_A_GPU)
+    device = resolve_device("cpu" if stay else compute.device)
+    if not device.is_cuda:
+
+        def run(part: range) -> Iterator[int]:
+            return model.train(walks, part, count, _threads(compute))
+    else:
+        from hetvec.models.walks import skipgram_gpu
+
+        def run(part: range) -> Iterator[int]:
+            return skipgram_gpu.train(model, walks, part, count, device)
+
+    saved = compute.checkpoint and compute.checkpoint / "skipgram.safetensors"
+    done = _resume(model, saved) if saved and saved.exists() else 0
+    stage = STAGE_POSITIONS["cuda" if device.is_cuda else "cpu"] // walks.length
+    with progress("Training on walks", count - done) as advance:
+        for part in pieces(range(done, count), stage):
+            for trained in run(part):
+                advance(trained)
+            if saved and part.stop < count:
+                _save(model, part.stop, saved)
+    return {"device": device.description, "resumed_at_walk": done}
+
+
+def train_rows(
+    model: SkipGram, walks: Walks, rows: np.ndarray, each: int, compute: Compute
+) -> None:
+    """Fit the nodes that the boolean array marks, on `each` short walks, and move no other.
+
+    Walks from those nodes alone are a fair sample of their contexts, but not of the nodes that
+    they are contexts of. So their context rows are fitted as centres too, with the tables swapped.
+    """
+    walks = walks.around(rows, model.window + 1)
+    forward = replace(model, pace=rows.astype(np.float32), context_pace=0.0)
+    swapped = replace(forward, vectors=model.context, context=model.vectors)
+    count = each * len(walks.starts)
+    with progress("Placing nodes", 2 * count) as advance:
+        # In turns, so that new nodes joined only to each other learn from each other.
+        for part in pieces(range(count), count // 16 + 1):
+            for side in (swapped, forward):
+                for trained in side.train(walks, part, count, _threads(compute)):
+                    advance(trained)
+
+
+def _threads(compute: Compute) -> int | None:
+    return 1 if compute.deterministic else None
+
+
+def _arrays(model: SkipGram) -> dict[str, np.ndarray]:
+    return {"vectors": model.vectors, "context": model.context, "reached": model.reached}
+
+
+def _save(model: SkipGram, done: int, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    save_file({**_arrays(model), "done": np.array([done])}, path.with_suffix(".partial"))
+    path.with_suffix(".partial").replace(path)
+
+
+def _resume(model: SkipGram, path: Path) -> int:
+    stored = load_file(path)
+    for name, array in _arrays(model).items():
+        array[:] = stored[name]
+    return int(stored["done"][0])
