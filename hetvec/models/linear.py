@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import expit, log_softmax, softmax
 
-from hetvec.graph.embedding import Embedding
+from hetvec.graph.embedding import Embedding, unit_rows
 from hetvec.graph.graph import Graph
 from hetvec.models.base import ClassProblem, Fit, LinkProblem
 from hetvec.models.ranking import end_labels, known_pairs, partner_matrix, query_first
@@ -17,11 +17,6 @@ _USUAL_PENALTY = 0.3
 _ENOUGH_TO_CHOOSE = 30
 _MOST_PAIRS = 2000
 _RIVALS = 100
-
-
-def unit_rows(x: np.ndarray) -> np.ndarray:
-    """Scale rows to length 1. A zero row stays zero."""
-    return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), np.float32(1e-12))
 
 
 def probabilities(logits: np.ndarray, multilabel: bool) -> np.ndarray:
