@@ -25,15 +25,17 @@ from hetvec.graph.manifest import (
 )
 from hetvec.graph.tables import (
     ENDS,
+    FINGERPRINT,
+    OTHER_LABELS,
     Sheet,
     edges_of,
     nodes_at_ends,
+    nodes_of,
     relation_named,
     rows_named,
     unique_ids,
 )
 
-OTHER_LABELS, FINGERPRINT = "hetvec_other_labels", "hetvec_fingerprint"
 NODE_COLUMNS = ("id", OTHER_LABELS, FINGERPRINT)
 
 
@@ -67,12 +69,12 @@ def read_folder(folder: Path, read: Callable[[Path], Sheet], suffixes: Collectio
 
     nodes: dict[str, Nodes] = {}
     for entry in manifest.nodes:
-        found = _nodes_of(read_parquet(folder / "nodes" / f"{entry.stem}.parquet"))
+        found = nodes_of(read_parquet(folder / "nodes" / f"{entry.stem}.parquet"))
         properties = _rename(found.properties, entry.renamed)
         nodes[entry.label] = replace(found, key=entry.key, properties=properties)
     for label, path in unlisted("nodes/*"):
         _refuse_second(label, nodes, path)
-        nodes[label] = _nodes_of(read(path))
+        nodes[label] = nodes_of(read(path))
 
     sheets = {
         entry.relation: read_parquet(folder / "edges" / f"{entry.stem}.parquet", coded=ENDS)
@@ -82,7 +84,7 @@ def read_folder(folder: Path, read: Callable[[Path], Sheet], suffixes: Collectio
         relation = relation_named(path, stem, nodes)
         _refuse_second(relation, sheets, path)
         sheets[relation] = read(path)
-    nodes = nodes or nodes_at_ends(sheets)
+    nodes = nodes or nodes_at_ends(sheets.items())
     if not nodes and not (folder / FILE_NAME).exists():
         raise InputError(
             f"{folder} holds no graph. Expected nodes/<Label>.parquet and "
@@ -126,16 +128,7 @@ def read_parquet(path: Path, coded: Collection[str] = ()) -> Sheet:
         raise InputError(f"{path} has two columns named {twice[0]!r}. Rename one.")
     # pandas stores its unnamed row index under these names.
     kept = [name for name in names if not name.startswith("__index_level_")]
-    return Sheet(table.select(kept), path)
-
-
-def _nodes_of(sheet: Sheet) -> Nodes:
-    properties = sheet.properties("id")
-    other_labels = properties.pop(OTHER_LABELS, None)
-    fingerprints = properties.pop(FINGERPRINT, None)
-    return Nodes(
-        unique_ids(sheet), properties, other_labels=other_labels, fingerprints=fingerprints
-    )
+    return Sheet.of(table.select(kept), path)
 
 
 def _graphs_of(sheet: Sheet, nodes: dict[str, Nodes]) -> pa.Table:
@@ -143,7 +136,7 @@ def _graphs_of(sheet: Sheet, nodes: dict[str, Nodes]) -> pa.Table:
     ids = unique_ids(sheet)
     for label, members in nodes.items():
         column = {name: values for name, values in members.properties.items() if name == "graph"}
-        owners = Sheet(pa.table(column), sheet.path.parent / "nodes" / label)
+        owners = Sheet.of(pa.table(column), sheet.path.parent / "nodes" / label)
         rows = rows_named(owners, "graph", ids, f"graph in {sheet.path.name}")
         nodes[label] = replace(members, properties={**members.properties, "graph": ids.take(rows)})
     return pa.table({"id": ids, **sheet.properties("id")})

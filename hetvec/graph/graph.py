@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
@@ -16,8 +16,12 @@ from hetvec.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+    from torch_geometric.data import Data, HeteroData
 
 Columns = Mapping[str, pa.Array]
+
+# The label and the type in a graph whose source names none.
+DEFAULT_LABEL, DEFAULT_TYPE = "Node", "LINKED"
 
 
 class Relation(NamedTuple):
@@ -157,6 +161,19 @@ class Graph:
                 target=new_rows[relation.target][kept.target],
             )
         return replace(self, nodes=nodes, edges=edges)
+
+    def to_pyg(self, include: Collection[str] = (), exclude: Collection[str] = ()) -> HeteroData:
+        """The graph for PyTorch Geometric. See `hetvec.graph.pyg.to_pyg`."""
+        from hetvec.graph.pyg import to_pyg
+
+        return to_pyg(self, include, exclude)
+
+    @staticmethod
+    def from_pyg(data: HeteroData | Data) -> Graph:
+        """A graph from PyTorch Geometric. See `hetvec.graph.pyg.from_pyg`."""
+        from hetvec.graph.pyg import from_pyg
+
+        return from_pyg(data)
 
     def __repr__(self) -> str:
         return (

@@ -1,6 +1,9 @@
 """Turn tables of ids into nodes and edges, and say where a table is wrong."""
 
-from collections.abc import Callable, Collection, Mapping
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,18 +16,23 @@ from hetvec.errors import InputError, unknown
 from hetvec.graph.graph import Edges, Nodes, Relation
 
 ENDS = ("source", "target")
+OTHER_LABELS, FINGERPRINT = "hetvec_other_labels", "hetvec_fingerprint"
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table and the file that it came from. `number` gives a row's number in that file."""
+    """A table and the file that it came from. `place` says where a row stands, for messages."""
 
     table: pa.Table
     path: Path
-    number: Callable[[int], int] = lambda row: row + 1
+    place: Callable[[int], str]
 
-    def place(self, row: int) -> str:
-        return f"{self.path}, row {self.number(int(row))}"
+    @classmethod
+    def of(cls, table: pa.Table, path: Path) -> Sheet:
+        return cls(table, path, lambda row: f"{path}, row {row + 1}")
+
+    def take(self, rows: np.ndarray) -> Sheet:
+        return Sheet(self.table.take(rows), self.path, lambda row: self.place(rows[row]))
 
     def column(self, name: str) -> pa.ChunkedArray:
         if name not in self.table.column_names:
@@ -72,7 +80,19 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
     return kind
 
 
-def unique_ids(sheet: Sheet) -> pa.Array:
+def column_of(values: np.ndarray) -> pa.Array:
+    """A vector as a column, or a matrix as a column of lists."""
+    if values.ndim == 1:
+        return pa.array(values)
+    offsets = np.arange(len(values) + 1) * math.prod(values.shape[1:])
+    return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), values.ravel())
+
+
+def numbered_ids(count: int) -> pa.Array:
+    return pa.array(np.arange(count)).cast(pa.string())
+
+
+def unique_ids(sheet: Sheet, advice: str = "Give each node its own id.") -> pa.Array:
     """The `id` column, which must not repeat."""
     ids = plain_array(sheet.ids("id"))
     if len(pc.unique(ids)) < len(ids):
@@ -81,7 +101,7 @@ def unique_ids(sheet: Sheet) -> pa.Array:
         row = repeats[0]
         raise InputError(
             f"{sheet.place(row)}: duplicate id {ids[row].as_py()!r}, first seen in "
-            f"{sheet.place(first[row])}{_and_more(repeats)}. Give each node its own id."
+            f"{sheet.place(first[row])}{_and_more(repeats)}. {advice}"
         )
     return ids
 
@@ -113,6 +133,16 @@ def _and_more(rows: np.ndarray) -> str:
     return f" ({len(rows):,} such rows in all)" if len(rows) > 1 else ""
 
 
+def nodes_of(sheet: Sheet) -> Nodes:
+    """The nodes in a table of `id` and properties."""
+    properties = sheet.properties("id")
+    other_labels = properties.pop(OTHER_LABELS, None)
+    fingerprints = properties.pop(FINGERPRINT, None)
+    return Nodes(
+        unique_ids(sheet), properties, other_labels=other_labels, fingerprints=fingerprints
+    )
+
+
 def edges_of(sheet: Sheet, relation: Relation, nodes: Mapping[str, Nodes]) -> Edges:
     """The edges in a table of `source`, `target` and properties."""
 
@@ -125,10 +155,10 @@ def edges_of(sheet: Sheet, relation: Relation, nodes: Mapping[str, Nodes]) -> Ed
     return Edges(source, target, sheet.properties(*ENDS))
 
 
-def nodes_at_ends(sheets: Mapping[Relation, Sheet]) -> dict[str, Nodes]:
+def nodes_at_ends(sheets: Iterable[tuple[Relation, Sheet]]) -> dict[str, Nodes]:
     """The nodes of a graph that is given by its edges alone."""
     ends: dict[str, list[pa.Array]] = {}
-    for relation, sheet in sheets.items():
+    for relation, sheet in sheets:
         for end in ENDS:
             chunks = sheet.ids(end).cast(pa.string()).chunks
             ends.setdefault(getattr(relation, end), []).extend(chunks)
