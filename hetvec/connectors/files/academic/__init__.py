@@ -1,0 +1,1 @@
+"""OpenAlex and Open Academic Graph JSON lines, read into one schema."""
