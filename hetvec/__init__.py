@@ -5,12 +5,24 @@ from typing import Any
 
 # Each name is imported on first use, so that `import hetvec` loads no heavy library.
 _HOMES = {
+    "Config": "hetvec.flows.config",
     "Embedding": "hetvec.graph.embedding",
     "Graph": "hetvec.graph.graph",
     "HetvecError": "hetvec.errors",
     "Relation": "hetvec.graph.graph",
+    "embed": "hetvec.flows.vectors.embed",
+    "methods": "hetvec.models.registry",
     "open_graph": "hetvec.connectors.files",
+    "open_run": "hetvec.flows.store.runs",
+    "read_config": "hetvec.flows.config",
     "read_graph": "hetvec.graph.folder",
+    "refresh": "hetvec.flows.vectors.refresh",
+    "rollback": "hetvec.flows.publishing",
+    "run": "hetvec.flows.orchestration.launch",
+    "runs": "hetvec.flows.store.runs",
+    "serve": "hetvec.flows.orchestration.launch",
+    "similar": "hetvec.flows.vectors.similar",
+    "unpublish": "hetvec.flows.publishing",
     "write_graph": "hetvec.graph.folder",
 }
 __all__ = sorted(_HOMES)

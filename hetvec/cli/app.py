@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from hetvec.cli import pipelines, vectors
 from hetvec.errors import HetvecError
 
 app = typer.Typer(
@@ -14,6 +15,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(vectors.methods)
+app.command()(vectors.embed)
+app.command()(vectors.similar)
+app.command()(pipelines.run)
+app.command()(pipelines.serve)
+app.command()(pipelines.runs)
+app.command()(vectors.refresh)
+app.command()(vectors.rollback)
+app.command()(vectors.unpublish)
 
 
 def main() -> None:

@@ -6,8 +6,10 @@ from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from hetvec.connectors.database.selection import Selection
 from hetvec.errors import SettingsError
 from hetvec.flows.roles import Role
+from hetvec.flows.store.pruning import KEEP
 from hetvec.models.base import Settings
 from hetvec.models.registry import validated
 
@@ -27,19 +29,46 @@ class Schedule(Settings, frozen=True):
             raise ValueError("give either interval_seconds or cron")
         return self
 
+    def __str__(self) -> str:
+        if self.cron is None:
+            return f"every {self.interval_seconds:,} s"
+        return f"at {self.cron!r} ({self.timezone})"
+
+
+class Gate(Settings, frozen=True):
+    """What a run must show before it is published."""
+
+    evaluate: bool = Field(True, description="Score vectors by a second fit, with edges held out.")
+    max_loss: float = Field(
+        0.3, ge=0, le=1, description="Hold a graph that lost more than this share of its data."
+    )
+
 
 class Config(Settings, frozen=True):
-    """One pipeline."""
+    """One pipeline: vectors, encoders and tasks, all from one reading of a graph."""
 
-    method: str = Field("metapath2vec", description="The method that makes the vectors.")
+    method: str | None = Field(
+        None, description="The embedder; metapath2vec if only `write` is set."
+    )
     write: str | None = Field(None, description="The property that the vectors are published as.")
-    settings: dict[str, Any] = Field({}, description="The method's settings, as `--set` takes.")
-    graph: Path | None = Field(None, description="Read this folder instead of the database.")
+    settings: dict[str, Any] = Field({}, description="The embedder's settings, as `--set` takes.")
+    name: str | None = Field(
+        None, min_length=1, description="Names the pipeline; by default `write`."
+    )
+    graph: Path | None = Field(None, description="Read this folder or file, not the database.")
     seed: NonNegativeInt = Field(0, description="Seeds every random choice.")
     device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
     deterministic: bool = Field(False, description="Give identical bytes for a seed, on the CPU.")
+    keep: int = Field(KEEP, ge=1, description="How many runs of each status are kept, per model.")
+    secret: str | None = Field(None, description="A Prefect Secret block that holds the login.")
     schedule: Schedule | None = Field(None, description="When `hetvec serve` starts the flow.")
+    gate: Gate = Field(Gate(), description="What a run must show before it is published.")
+    select: Selection = Field(Selection(), description="Which part of the database is read.")
     roles: tuple[Role, ...] = Field((), description="The dashboard's panels.")
+
+    @property
+    def title(self) -> str:
+        return self.name or self.write or "hetvec"
 
 
 def read_config(path: str | Path = DEFAULT_PATH) -> Config:

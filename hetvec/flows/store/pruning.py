@@ -1,15 +1,32 @@
 """Remove old runs, and the stored graphs that no run needs any more."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 from uuid import uuid4
 
+from hetvec.errors import RunError
 from hetvec.flows.store import disk
 from hetvec.flows.store.record import RunRecord
-from hetvec.flows.store.run import snapshots_lock
-from hetvec.flows.store.runs import runs
+from hetvec.flows.store.run import Run, snapshots_lock
+from hetvec.flows.store.runs import runs, start_run
 from hetvec.home import home
 
 KEEP = 10
+
+
+@contextmanager
+def pruned_run(command: str, keep: int = KEEP, **fields: Any) -> Iterator[Run]:
+    """`start_run`, then prune, whichever way the run ended."""
+    run = None
+    try:
+        with start_run(command, **fields) as run:
+            yield run
+    finally:
+        if run:
+            with suppress(RunError):
+                prune(run.record, keep)
 
 
 def prune(like: RunRecord, keep: int = KEEP) -> None:

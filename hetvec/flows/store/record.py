@@ -49,3 +49,23 @@ class RunRecord(BaseModel, frozen=True):
     previous: str | None = Field(None, description="The run that was live before this one.")
     publish_began: datetime | None = None
     published: datetime | None = Field(None, description="When it last became the live run.")
+    by_hand: bool = Field(False, description="A person published it, whatever its score.")
+
+    @property
+    def slot(self) -> tuple[str | None, ...]:
+        """Runs with one slot replace one another."""
+        if self.database:
+            return self.database, self.name
+        return self.pipeline, self.command, self.name, self.source
+
+    @property
+    def went_live(self) -> datetime | None:
+        """A pipeline that publishes nothing goes by its latest complete run."""
+        if self.database or not self.pipeline or self.status != "complete":
+            return self.published
+        return self.finished
+
+    @property
+    def inputs(self) -> tuple[object, ...]:
+        """All that decides the result, bar the run that it started from."""
+        return self.command, self.method, self.config, self.seed, self.fingerprint

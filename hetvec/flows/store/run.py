@@ -47,9 +47,9 @@ class Run:
         died = {"status": "failed", "message": "Its process ended before the run did."}
         return record.model_copy(update=died) if record.status == "running" else record
 
-    def lock(self, wait: float = 0) -> FileLock:
+    def lock(self) -> FileLock:
         """Held for as long as the run is running; the system frees it when its process dies."""
-        return FileLock(self.folder / "lock", timeout=wait, thread_local=False)
+        return FileLock(self.folder / "lock", timeout=0, thread_local=False)
 
     def write(self, record: RunRecord) -> None:
         with disk.writing(self.folder / "run.json") as draft:
@@ -100,6 +100,14 @@ class Run:
     def has(self, name: str) -> bool:
         """Whether the run holds 'graph', or the embedding or table of that name."""
         return (self._snapshot / "graph" if name == "graph" else self.folder / name).is_dir()
+
+    def is_sound(self, name: str) -> bool:
+        """Whether the embedding or table of that name is there, and undamaged."""
+        try:
+            disk.verify(self.folder / name)
+        except RunError:
+            return False
+        return True
 
     def save_embedding(self, embedding: Embedding, name: str = "embedding") -> None:
         from hetvec.flows.store.embeddings import write_embedding

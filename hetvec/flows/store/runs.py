@@ -34,15 +34,8 @@ def start_run(command: str, **fields: Any) -> Iterator[Run]:
     record = RunRecord(id=run.id, command=command, started=now, versions=versions, **fields)
     with disk.writing(run.folder) as draft:
         draft.mkdir()
-    with resume_run(run, record):
-        yield run
-
-
-@contextmanager
-def resume_run(run: Run, record: RunRecord) -> Iterator[Run]:
-    """Mark a run as running while the block runs, and record how that ended."""
-    with run.lock(wait=10):
-        run.write(record.model_copy(update={"status": "running", "message": "", "finished": None}))
+    with run.lock():
+        run.write(record)
         try:
             yield run
         except BaseException as error:
@@ -65,6 +58,15 @@ def open_run(run_id: str) -> Run:
             f"Run {run_id} is not in {_root()}. It was pruned, or made under another HETVEC_HOME."
         )
     return Run(_root() / run_id)
+
+
+def find_run(run_id: str | None) -> Run | None:
+    """The run with this id, if it is in the store and its record can be read."""
+    try:
+        run = open_run(run_id or "")
+        return run if run.record else None
+    except RunError:
+        return None
 
 
 def runs() -> list[RunRecord]:

@@ -1,0 +1,76 @@
+"""Commands around `hetvec.toml` and the flow."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hetvec.cli.options import JsonOption
+from hetvec.cli.vectors import DryRunOption, print_queries
+
+ConfigArgument = Annotated[Path, typer.Argument(metavar="[CONFIG]", help="The config file.")]
+_DEFAULT = Path("hetvec.toml")
+
+
+def init(config: ConfigArgument = _DEFAULT) -> None:
+    """Write a commented hetvec.toml from the database's schema."""
+    from hetvec.flows.starter import init
+
+    init(config)
+    print(f"Wrote {config}. Look it over, then start it with `hetvec run`.")
+
+
+def run(
+    config: ConfigArgument = _DEFAULT,
+    force: Annotated[
+        bool, typer.Option("--force", help="Publish even if the graph shrank or the score fell.")
+    ] = False,
+    dry_run: DryRunOption = False,
+) -> None:
+    """Run the flow once: extract, train, judge and publish."""
+    from hetvec.connectors.publishing.result import Published
+    from hetvec.flows.config import read_config
+    from hetvec.flows.orchestration.launch import run
+    from hetvec.flows.reports import findings, outcome
+
+    settings = read_config(config)
+    records = run(settings, force=force, dry_run=dry_run)
+    for record in records:
+        print("\n".join([outcome(record), *findings(record)]))
+        if "publish" in record.reports:
+            print(Published(**record.reports["publish"]).summary())
+    if settings.write and records[0].published and not settings.secret:
+        print_queries(settings.write)
+
+
+def serve(config: ConfigArgument = _DEFAULT) -> None:
+    """Run the flow on the config's schedule, until stopped."""
+    from hetvec.flows.orchestration.launch import serve
+
+    serve(config)
+
+
+def runs(as_json: JsonOption = False) -> None:
+    """List the runs, newest first."""
+    from hetvec.flows.store.runs import runs
+
+    records = runs()
+    if as_json:
+        print(json.dumps([record.model_dump(mode="json") for record in records], indent=2))
+        return
+    if not records:
+        print("No runs yet. `hetvec embed metapath2vec` makes one.")
+    for record in records:
+        scores = [
+            f"{s.metric} {s.value:.3f} ({s.baseline_name} {s.baseline:.3f})" for s in record.scores
+        ]
+        name = record.name and (f"published as {record.name}" if record.published else record.name)
+        details = [
+            record.command,
+            record.method,
+            name,
+            *scores[:1],
+            record.message.partition("\n")[0],
+        ]
+        print(f"{record.id}  {record.status:<8}  {'  '.join(filter(None, details))}")

@@ -1,0 +1,144 @@
+"""The Prefect flow, to import into a deployment of your own."""
+
+import logging
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from neo4j.exceptions import ClientError
+from prefect import flow, get_client, get_run_logger, runtime, task
+from prefect.artifacts import (
+    create_markdown_artifact,
+    create_progress_artifact,
+    update_progress_artifact,
+)
+from prefect.blocks.system import Secret
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas import filters
+from prefect.states import Cancelled
+
+from hetvec.connectors.database.connection import Connection, TooBigError
+from hetvec.connectors.database.credentials import Credentials, find_credentials
+from hetvec.errors import DatabaseError, HetvecError, SettingsError
+from hetvec.flows.config import DEFAULT_PATH, Config, read_config
+from hetvec.flows.pipeline import Pipeline
+from hetvec.flows.reports import markdown_report, outcome
+from hetvec.flows.worker import WorkerDiedError
+from hetvec.models.registry import validated
+
+# Prefect stores a flow's parameters, so a caller's connection reaches the flow this way instead.
+caller_connection: ContextVar[Connection] = ContextVar("connection", default=None)
+
+# Long enough in all for Neo4j to restart, and to recover after a crash.
+_RETRY_DELAYS: list[float] = [2, 5, 10, 20, 30, 60]
+
+
+@flow(name="hetvec", persist_result=False)
+def hetvec_flow(
+    config: str | dict[str, Any] = str(DEFAULT_PATH), force: bool = False, dry_run: bool = False
+) -> list[str]:
+    """Extract a graph, train, judge the result and publish it. Returns the runs' ids.
+
+    Args:
+        config: The path of a hetvec.toml, or its content as a dictionary.
+        force: Publish even if the graph shrank or the score fell.
+        dry_run: Do everything but write to the database.
+    """
+    settings = read_config(config) if isinstance(config, str) else validated(Config, config, "key")
+    _drop_overdue_runs()
+    progress = create_progress_artifact(0, description="Steps done")
+    done: set[tuple[int, str]] = set()
+
+    def execute(name: str, step: Callable[[], Any]) -> Any:
+        job = pipeline.jobs[max(len(pipeline.runs) - 1, 0)]
+        label = name if len(pipeline.jobs) == 1 or name == "extract" else f"{name}: {job}"
+        result = _step.with_options(name=name, task_run_name=_literal(label))(step)
+        done.add((len(pipeline.runs), name))
+        update_progress_artifact(progress, min(99, 100 * len(done) / pipeline.step_count))
+        return result
+
+    connection = caller_connection.get() or (settings.secret and _from_block(settings.secret))
+    pipeline = Pipeline(settings, connection or None, force, dry_run, execute)
+    try:
+        pipeline.run()
+        update_progress_artifact(progress, 100)
+    finally:
+        if records := [run.record for run in pipeline.runs]:
+            create_markdown_artifact(markdown_report(records), "hetvec-report", settings.title)
+            for record in records:
+                get_run_logger().info("%s", outcome(record))
+    return [record.id for record in records]
+
+
+def _may_pass(_: Any, task_run: Any, state: Any) -> bool:
+    """Whether a failure may go away by itself: a lost server, or once a killed worker."""
+    error = state.result(raise_on_failure=False)
+    if isinstance(error, WorkerDiedError):
+        return task_run.run_count == 1
+    refused = isinstance(error, TooBigError) or isinstance(error.__cause__, ClientError)
+    return isinstance(error, DatabaseError) and not refused
+
+
+@task(
+    retries=len(_RETRY_DELAYS),
+    retry_delay_seconds=_RETRY_DELAYS,
+    retry_condition_fn=_may_pass,
+    cache_policy=NO_CACHE,
+    persist_result=False,
+)
+def _step(step: Callable[[], Any]) -> Any:
+    """One step of a run. Its inputs and results lie in the run store, not in Prefect."""
+    return step()
+
+
+def _literal(text: str) -> str:
+    """Prefect reads a task run's name as a format string."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def _from_block(name: str) -> Credentials:
+    """A Secret block holds the password alone, or `uri`, `username`, `password` and `database`."""
+    try:
+        value = Secret.load(name, _sync=True).get()  # type: ignore[union-attr]
+    except ValueError:
+        raise SettingsError(f"Prefect has no Secret block {name!r}. Check `secret`.") from None
+    if not isinstance(value, dict):
+        if found := find_credentials():
+            return replace(found, password=str(value))
+        raise SettingsError(f"The Secret block {name!r} holds only a password. Set NEO4J_URI too.")
+    try:
+        return Credentials(**value)
+    except TypeError:
+        raise SettingsError(
+            f"The Secret block {name!r} must hold a password, or an object with uri and, if "
+            "needed, username, password and database."
+        ) from None
+
+
+def _drop_overdue_runs() -> None:
+    """This run does the work of those that fell due while the last one ran, so none pile up."""
+    if not (deployment := runtime.deployment.id):
+        return
+    with get_client(sync_client=True) as client:
+        overdue = filters.FlowRunFilter(
+            deployment_id=filters.FlowRunFilterDeploymentId(any_=[deployment]),
+            state=filters.FlowRunFilterState(
+                type=filters.FlowRunFilterStateType(any_=["SCHEDULED"])
+            ),
+            expected_start_time=filters.FlowRunFilterExpectedStartTime(before_=datetime.now(UTC)),
+        )
+        for run in client.read_flow_runs(flow_run_filter=overdue):
+            if run.auto_scheduled:
+                client.set_flow_run_state(run.id, Cancelled(message="An earlier run covered this."))
+
+
+def _without_traceback(entry: logging.LogRecord) -> bool:
+    if entry.exc_info and isinstance(entry.exc_info[1], HetvecError):
+        entry.exc_info = None
+    return True
+
+
+for _name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
+    logging.getLogger(_name).addFilter(_without_traceback)

@@ -1,0 +1,1 @@
+"""The steps that fit, judge, publish and refresh vectors."""
