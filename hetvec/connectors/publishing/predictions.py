@@ -1,0 +1,231 @@
+"""Predicted classes and links, under names that cannot be mistaken for recorded facts."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetvec.connectors.database.connection import Database
+from hetvec.connectors.database.locate import Located, locate
+from hetvec.connectors.database.quoting import quote
+from hetvec.connectors.publishing.batches import BATCH_ROWS, write_batches
+from hetvec.connectors.publishing.lease import leased
+from hetvec.connectors.publishing.marks import LINK_MARK, Marks, check_name, refuse_foreign_values
+from hetvec.connectors.publishing.nodes import (
+    CHANGED,
+    count_left_out,
+    find_targets,
+    refuse_nothing,
+    write_values,
+)
+from hetvec.connectors.publishing.record import Publication, record_of
+from hetvec.connectors.publishing.removal import count_published, remove_stale
+from hetvec.connectors.publishing.result import Published
+from hetvec.errors import InputError, PublishError
+from hetvec.graph.graph import Graph
+
+_NO_SCORE = "the prediction or its score is missing"
+
+
+def classes_name(name: str) -> str:
+    """The property, and the publication, that predictions of the property `name` go to."""
+    return _prefixed("predicted_", name)
+
+
+def links_name(name: str) -> str:
+    """The relationship type, and the publication, that predictions of the type `name` go to."""
+    return _prefixed("PREDICTED_", name)
+
+
+def check_classes(database: Database, name: str, label: str) -> None:
+    """Refuse a name that is the user's. Reads only, so it can precede training."""
+    name = classes_name(name)
+    record_of(database, name, "classes")
+    refuse_foreign_values(database, Marks(name, "classes"), [label])
+
+
+def check_links(database: Database, name: str) -> None:
+    """Refuse a name that is the user's. Reads only, so it can precede training."""
+    name = links_name(name)
+    record_of(database, name, "links")
+    ((count,),) = database.read(
+        f"MATCH ()-[r:{quote(name)}]->() WHERE coalesce(r.predicted_by, '') <> 'hetvec' "
+        "RETURN count(r)"
+    )
+    if count:
+        raise PublishError(
+            f"The database has {count:,} {name} relationships that hetvec did not write. Nothing "
+            "was written. Choose another name with --write."
+        )
+
+
+def publish_classes(
+    database: Database,
+    table: pa.Table,
+    graph: Graph,
+    label: str,
+    name: str,
+    run: str,
+    *,
+    dry_run: bool = False,
+) -> Published:
+    """Write `id`, `prediction`, `score` as `predicted_<name>` and `predicted_<name>_score`."""
+    check_classes(database, name, label)
+    name = classes_name(name)
+    marks = Marks(name, "classes")
+    result = Published(name, "classes", run, dry_run, in_place=True, offered=len(table))
+    usable = np.flatnonzero(_scored(table) & pc.is_valid(table["prediction"]).to_numpy())
+    result.skip(_NO_SCORE, len(table) - len(usable))
+    nodes = graph.nodes_of(label).take(_rows(graph, label, table["id"]))
+    targets = find_targets(database, label, nodes, usable, result)
+    refuse_nothing(len(targets), result)
+    if dry_run:
+        result.written, result.removed = len(targets), count_left_out(database, marks, [targets])
+        return result
+
+    prediction, score = map(quote, marks.values)
+    assignments = f"SET n.{prediction} = $prediction[i], n.{score} = $score[i]"
+    columns = table.select(["prediction", "score"]).combine_chunks()
+    new = Publication(name, "classes", run=run, labels=(label,), properties=marks.properties)
+    with leased(database, name, "classes") as lease, result.timing("write"):
+        live = lease.record()
+        lease.save(live.begin(new))
+        write_values(
+            lease, marks, targets, assignments, lambda rows: columns.take(rows).to_pydict(), result
+        )
+        result.removed = remove_stale(lease)
+        lease.save(live.finish(new, str(lease.token)))
+    return result
+
+
+def publish_links(
+    database: Database,
+    table: pa.Table,
+    graph: Graph,
+    name: str,
+    run: str,
+    *,
+    query_end: Literal["source", "target"],
+    dry_run: bool = False,
+) -> Published:
+    """Write ranked pairs as `(source)-[:PREDICTED_<name> {score, rank, run}]->(target)`.
+
+    `table` has `source_label`, `source`, `target_label`, `target` and `score`. Ranks count from 1
+    among the pairs of each node at `query_end`. New links are written before the old ones go.
+    """
+    check_links(database, name)
+    name = links_name(name)
+    result = Published(name, "links", run, dry_run, in_place=True, offered=len(table))
+    table = table.filter(_scored(table))
+    result.skip(_NO_SCORE, result.offered - len(table))
+    table = _ranked(table, query_end).append_column("run", pa.repeat(run, len(table)))
+    groups = [
+        _Links(database, graph, table, **ends)
+        for ends in table.group_by(["source_label", "target_label"]).aggregate([]).to_pylist()
+    ]
+    found = sum(map(len, groups))
+    result.skip("an end is not in the database, or its key is not unique", len(table) - found)
+    refuse_nothing(found, result)
+    if dry_run:
+        kept = sum(links.count_published(database, name) for links in groups)
+        result.written, result.removed = found, count_published(database, name, "links") - kept
+        return result
+
+    labels = tuple(dict.fromkeys(label for links in groups for label in links.labels))
+    new = Publication(
+        name, "links", run=run, labels=labels, relationship_types=(name,), query_end=query_end
+    )
+    with leased(database, name, "links") as lease, result.timing("write"):
+        live = lease.record()
+        lease.save(live.begin(new))
+        for links in groups:
+            result.written += write_batches(
+                lease,
+                "Writing predicted links",
+                f"""
+                {links.match()} MERGE (a)-[r:{quote(name)} {LINK_MARK}]->(b)
+                SET r.score = $score[i], r.rank = $rank[i], r.run = $run[i], r.publish = $token
+                RETURN count(*)
+                """,
+                len(links),
+                links.parameters,
+                # Two writers of relationships would deadlock on their hubs.
+                writers=1,
+            )
+        result.skip(CHANGED, found - result.written)
+        result.removed = remove_stale(lease)
+        lease.save(live.finish(new, str(lease.token)))
+    return result
+
+
+class _Links:
+    """The pairs between two labels whose ends, `a` and `b`, are both in the database."""
+
+    def __init__(
+        self,
+        database: Database,
+        graph: Graph,
+        table: pa.Table,
+        source_label: str,
+        target_label: str,
+    ) -> None:
+        self.labels = source_label, target_label
+        table = table.filter(
+            (pc.field("source_label") == source_label) & (pc.field("target_label") == target_label)
+        )
+        ends: dict[str, tuple[Located, np.ndarray]] = {}
+        for node, label, end in ("a", source_label, "source"), ("b", target_label, "target"):
+            used, rows = np.unique(_rows(graph, label, table[end]), return_inverse=True)
+            ends[node] = locate(database, label, graph.nodes[label].take(used)), rows
+        keep = np.logical_and(*(np.isin(rows, located.rows) for located, rows in ends.values()))
+        self._ends = {node: (located, rows[keep]) for node, (located, rows) in ends.items()}
+        self._columns = table.select(["score", "rank", "run"]).filter(keep)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def match(self) -> str:
+        ends = " ".join(located.match(node, "i") for node, (located, _) in self._ends.items())
+        return f"UNWIND range(0, size($score) - 1) AS i {ends}"
+
+    def parameters(self, batch: slice) -> dict[str, Any]:
+        values = self._columns[batch].to_pydict()
+        for node, (located, rows) in self._ends.items():
+            values |= located.parameters(node, rows[batch])
+        return values
+
+    def count_published(self, database: Database, name: str) -> int:
+        query = f"{self.match()} MATCH (a)-[r:{quote(name)} {LINK_MARK}]->(b) RETURN count(r)"
+        return sum(
+            database.read(query, **self.parameters(slice(start, start + BATCH_ROWS)))[0][0]
+            for start in range(0, len(self), BATCH_ROWS)
+        )
+
+
+def _prefixed(prefix: str, name: str) -> str:
+    check_name(name)
+    return prefix + name.removeprefix(prefix)
+
+
+def _scored(table: pa.Table) -> np.ndarray:
+    return pc.is_finite(table["score"]).fill_null(False).to_numpy()
+
+
+def _rows(graph: Graph, label: str, ids: pa.ChunkedArray) -> np.ndarray:
+    rows = graph.nodes_of(label).rows_of(ids.combine_chunks())
+    if (rows < 0).any():
+        raise InputError(
+            f"The predictions name the {label} {ids[int(rows.argmin())].as_py()!r}, which is not "
+            "in the graph. Pass the graph that they were made from."
+        )
+    return rows
+
+
+def _ranked(table: pa.Table, query_end: str) -> pa.Table:
+    query = [f"{query_end}_label", query_end]
+    table = table.sort_by([*((column, "ascending") for column in query), ("score", "descending")])
+    runs = table.group_by(query, use_threads=False).aggregate([([], "count_all")])
+    sizes = runs.sort_by([(column, "ascending") for column in query])["count_all"].to_numpy()
+    ranks = np.arange(1, len(table) + 1) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return table.append_column("rank", pa.array(ranks))
