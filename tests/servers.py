@@ -69,6 +69,20 @@ def empty(database):
             pass
 
 
+def contents(database):
+    """Every node, relationship, index and constraint, as text that compares NaN equal to NaN."""
+    queries = [
+        "MATCH (x) RETURN elementId(x), labels(x), properties(x)",
+        "MATCH (a)-[x]->(b) RETURN [elementId(a), elementId(x), elementId(b)], [type(x)], x {.*}",
+        "SHOW INDEXES YIELD name, labelsOrTypes RETURN name, coalesce(labelsOrTypes, []), {}",
+    ]
+    return sorted(
+        repr((identity, sorted(names), sorted(properties.items())))
+        for query in queries
+        for identity, names, properties in database.read(query)
+    )
+
+
 def _empty_database(server, monkeypatch):
     with open_server(server) as database:
         empty(database)

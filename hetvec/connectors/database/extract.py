@@ -1,0 +1,119 @@
+"""From a Neo4j database to a typed graph."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hetvec.connectors.database.connection import Connection, Database, QueryError, connect
+from hetvec.connectors.database.keys import UNLABELLED
+from hetvec.connectors.database.quoting import quote
+from hetvec.connectors.database.read_edges import EdgeSorter, read_query, read_type
+from hetvec.connectors.database.read_nodes import NodeReader
+from hetvec.connectors.database.scan import open_scanner, stable_addresses
+from hetvec.connectors.database.selection import Selection
+from hetvec.errors import InputError, SettingsError, unknown
+from hetvec.graph.graph import Edges, Graph, Relation
+from hetvec.models.parallel import in_parallel
+from hetvec.progress import progress
+
+
+def extract(connection: Connection = None, selection: Selection | None = None) -> Graph:
+    """Read a database, or the selected part of it, without writing to it.
+
+    The same content gives the same graph, order included. Whatever is left out is counted in
+    `Graph.dropped`, and what hetvec published is always left out.
+    """
+    selection = selection or Selection()
+    with connect(connection) as database, stable_addresses(database):
+        scanner = open_scanner(database)
+        labels, types = _tokens(database, "labels"), _tokens(database, "relationshipTypes")
+        if not scanner.count("()"):
+            raise InputError(
+                f"The database {database.name} at {database.address} is empty. Fill it with "
+                "`hetvec load`, or point NEO4J_URI and NEO4J_DATABASE at another."
+            )
+        _check(selection, database, [*labels, UNLABELLED], types)
+        dropped: Counter[str] = Counter()
+        with progress("Reading nodes"):
+            reader = NodeReader(scanner, selection, dropped)
+            read = reader.read()
+        if not read:
+            raise InputError("The selection leaves no nodes. Loosen its labels or conditions.")
+        sorter = EdgeSorter({label: addresses for label, (_, addresses) in read.items()})
+
+        def read_edges(kind: str) -> tuple[dict[Relation, Edges], Counter[str]]:
+            if kind in selection.queries:
+                with _users_cypher(f"The query for {kind}"):
+                    found = read_query(scanner, kind, selection.queries[kind])
+            else:
+                condition = None if kind in labels else selection.where.get(kind)
+                found = read_type(scanner, selection, kind, condition)
+            time = None if kind in labels else selection.time.get(kind)
+            if time and time not in found.values:
+                raise SettingsError(
+                    f"In time: {unknown(f'property of {kind}', time, found.values)}"
+                )
+            return sorter.relations(kind, found, time), found.dropped
+
+        wanted = list(selection.queries)
+        for kind in types:
+            ours = kind in reader.owned.types
+            if ours or kind in selection.exclude_types or kind not in (selection.types or types):
+                reason = "relationships " + ("that hetvec wrote" if ours else "not selected")
+                dropped[reason] += scanner.count(f"()-[:{quote(kind)}]->()")
+            else:
+                wanted.append(kind)
+        edges: dict[Relation, Edges] = {}
+        with progress("Reading relationships", len(wanted)) as advance:
+            for relations, left_out in in_parallel(read_edges, wanted, scanner.threads):
+                edges |= relations
+                dropped += left_out
+                advance(1)
+    return Graph(
+        {label: nodes for label, (nodes, _) in read.items()},
+        {relation: edges[relation] for relation in sorted(edges)},
+        dropped=dict(sorted((+dropped).items())),
+    )
+
+
+def _tokens(database: Database, procedure: str) -> list[str]:
+    return [name for (name,) in database.read(f"CALL db.{procedure}()")]
+
+
+def _check(selection: Selection, database: Database, labels: list[str], types: list[str]) -> None:
+    """Refuse a mistyped name or a broken condition before any long read."""
+    owners = [*labels, *types, *selection.queries]
+    for what, names, known in [
+        ("label", selection.labels + selection.exclude_labels, labels),
+        (
+            "relationship type",
+            selection.types + selection.exclude_types,
+            [*types, *selection.queries],
+        ),
+        ("label or type", selection.where, labels + types),
+        ("label or type", selection.time, owners),
+    ]:
+        for name in names:
+            if name not in known:
+                raise SettingsError(unknown(what, name, known))
+    for kind in selection.queries.keys() & set(types):
+        raise SettingsError(f"The database has a type {kind}. Give the query another name.")
+
+    properties = _tokens(database, "propertyKeys")
+    for name in (selection.properties or ()) + selection.exclude_properties:
+        bare = {name, *(name.removeprefix(f"{owner}.") for owner in owners)}
+        if bare.isdisjoint(properties):
+            raise SettingsError(unknown("property", name, properties))
+    for owner, condition in selection.where.items():
+        pattern = "(n)" if owner in labels else "(source)-[r]->(target)"
+        with _users_cypher(f"The condition on {owner}, which sees {pattern},"):
+            database.read(f"EXPLAIN MATCH {pattern} WHERE (\n{condition}\n) RETURN 1")
+
+
+@contextmanager
+def _users_cypher(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except QueryError as error:
+        reason = str(error).partition("\n")[0]
+        raise SettingsError(f"{subject} does not run. {reason}") from error

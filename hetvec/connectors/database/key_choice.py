@@ -1,0 +1,68 @@
+"""Which properties identify a label's nodes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetvec.connectors.database.columns import IDENTIFIER_WORDS, words
+from hetvec.connectors.database.connection import Database, QueryError
+from hetvec.connectors.database.keys import encode_ids, key_type
+from hetvec.connectors.database.values import Values
+from hetvec.graph.graph import Key
+
+Names = tuple[str, ...]
+
+
+def unique_constraints(database: Database) -> dict[str, list[Names]]:
+    """By label, the sets of properties that the database keeps unique."""
+    try:
+        records = database.read(
+            "SHOW CONSTRAINTS YIELD entityType, type, labelsOrTypes, properties "
+            "WHERE entityType = 'NODE' AND (type CONTAINS 'UNIQUE' OR type ENDS WITH 'KEY') "
+            "RETURN labelsOrTypes[0], properties"
+        )
+    except QueryError as error:
+        if not error.code.endswith("Forbidden"):
+            raise
+        records = []  # A read-only role may not list them. Keys are checked on the data anyway.
+    constraints = defaultdict(list)
+    for label, properties in records:
+        constraints[label].append(tuple(properties))
+    return dict(constraints)
+
+
+def key_candidates(label: str, names: Collection[str], constrained: Iterable[Names]) -> list[Names]:
+    """Possible keys, best first. A property that is unique by chance, like a score, is none."""
+
+    def rank(name: str) -> int:
+        *before, last = words(name)
+        if last in IDENTIFIER_WORDS:
+            return 0 if name == "id" else 1 if before in ([], words(label)) else 2
+        return 3 if last in ("name", "title") and before in ([], words(label)) else 4
+
+    def order(key: Names) -> tuple[int, int, Names]:
+        return len(key), rank(key[0]), key
+
+    declared = sorted((key for key in constrained if set(key) <= set(names)), key=order)
+    named = sorted(((name,) for name in names if rank(name) < 4), key=order)
+    return list(dict.fromkeys(declared + named))
+
+
+def as_key(names: Names, values: Mapping[str, Values]) -> tuple[Key, pa.Array] | str:
+    """The key on these properties and the nodes' ids under it, or else why they are no key."""
+    columns = [values[name] for name in names]
+    for name, column in zip(names, columns, strict=True):
+        if lacking := column.length - int(column.present().sum()):
+            return f"{lacking:,} nodes have no {name}"
+    types = [key_type(column) for column in columns]
+    if None in types:
+        return "only text, numbers and dates can be keys"
+    key = Key(names, tuple(filter(None, types)))
+    ids = encode_ids(key, columns)
+    if ids.null_count or pc.any(pc.equal(ids, "")).as_py():
+        return "some values are empty, NaN or infinite"
+    if repeats := len(ids) - len(ids.unique()):
+        return f"{repeats:,} nodes repeat another's value"
+    return key, ids

@@ -1,0 +1,113 @@
+"""Create the relationships that a database lacks."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetvec.connectors.database.batches import EACH_ROW, assignments, write_rows
+from hetvec.connectors.database.columns import settle
+from hetvec.connectors.database.keys import node_pattern
+from hetvec.connectors.database.parameters import parameter, storable
+from hetvec.connectors.database.quoting import quote
+from hetvec.connectors.database.scan import RELATIONSHIP, Scan, Scanner, joined, positions
+from hetvec.connectors.database.values import Values
+from hetvec.graph.features.conventions import time_name
+from hetvec.graph.graph import Edges, Relation
+from hetvec.graph.hashing import hash_column, mix
+
+
+def write_edges(
+    scanner: Scanner,
+    relation: Relation,
+    edges: Edges,
+    addresses: Mapping[str, np.ndarray],
+    advance: Callable[[float], None],
+) -> int:
+    """Write one relation, given each label's addresses. Returns how many relationships are new."""
+    columns = {name: storable(column) for name, column in edges.properties.items()}
+    existing = _existing(scanner, relation, edges, columns, addresses)
+    source = addresses[relation.source][edges.source]
+    target = addresses[relation.target][edges.target]
+    address = scanner.function
+
+    if columns:
+        update = f"{EACH_ROW} MATCH ()-[r]->() WHERE {address}(r) = $addresses[i] " + assignments(
+            "r", columns, new=False
+        )
+        for _ in write_rows(
+            scanner.database,
+            update,
+            np.flatnonzero(existing >= 0),
+            columns,
+            lambda batch: {"addresses": scanner.parameter(existing[batch])},
+        ):
+            pass
+    new = np.flatnonzero(existing < 0)
+    advance(len(edges) - len(new))
+
+    create = (
+        f"{EACH_ROW} MATCH (a) WHERE {address}(a) = $sources[i] "
+        f"MATCH (b) WHERE {address}(b) = $targets[i] "
+        f"CREATE (a)-[r:{quote(relation.type)}]->(b) {assignments('r', columns)}"
+    )
+    for batch, _ in write_rows(
+        scanner.database,
+        create,
+        new[np.argsort(source[new], kind="stable")],
+        columns,
+        lambda batch: {
+            "sources": scanner.parameter(source[batch]),
+            "targets": scanner.parameter(target[batch]),
+        },
+    ):
+        advance(len(batch))
+    return len(new)
+
+
+def _existing(
+    scanner: Scanner,
+    relation: Relation,
+    edges: Edges,
+    columns: Mapping[str, pa.Array],
+    addresses: Mapping[str, np.ndarray],
+) -> np.ndarray:
+    """For each edge, the address of the relationship that already stands for it, or -1.
+
+    An edge is known by its ends. Where edges are events (parallel, or with a time), its properties
+    count too, so that a new event never overwrites an old one.
+    """
+    start, end = node_pattern("", relation.source), node_pattern("", relation.target)
+    arrow = f"-[x:{quote(relation.type)}]->"
+    size = min(scanner.count(f"{start}{arrow}()"), scanner.count(f"(){arrow}{end}"))
+    if not size:
+        return np.full(len(edges), -1)
+    pattern = node_pattern("a", relation.source) + arrow + node_pattern("b", relation.target)
+    batches = scanner.scan(Scan(pattern, size, ["a", "b", "x"]))
+    source, target, held = (joined([batch.addresses[at] for batch in batches]) for at in range(3))
+    source = positions(addresses[relation.source]).of(source)
+    target = positions(addresses[relation.target]).of(target)
+    ours = (source >= 0) & (target >= 0)
+    held = held[ours]
+    pairs = np.append(source[ours], edges.source).astype(np.uint64) << np.uint64(32)
+    pairs |= np.append(target[ours], edges.target).astype(np.uint64)
+
+    parallel = any(_occurrences(side).any() for side in np.split(pairs, [len(held)]))
+    if columns and (parallel or time_name(columns)):
+        _, stored = scanner.values(RELATIONSHIP, held, [f"x.{quote(name)}" for name in columns])
+        for (name, column), old in zip(columns.items(), stored, strict=True):
+            both = settle(name, Values.joined([old, Values.of(parameter(column))]))
+            pairs = mix(mix(pairs) + hash_column(both))
+    have, want = (mix(side) + _occurrences(side) for side in np.split(pairs, [len(held)]))
+    places = pc.index_in(want, pa.array(have)).fill_null(-1).to_numpy()
+    return np.append(held, -1)[places]
+
+
+def _occurrences(keys: np.ndarray) -> np.ndarray:
+    """For each key, how many equal ones come before it."""
+    order = np.argsort(keys, kind="stable")
+    ordered = keys[order]
+    counts = np.empty(len(keys), np.uint64)
+    counts[order] = np.arange(len(keys)) - np.searchsorted(ordered, ordered)
+    return counts

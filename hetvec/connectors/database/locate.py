@@ -1,0 +1,119 @@
+"""Find a graph's nodes in the database: by key, or else by element id and fingerprint."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetvec.connectors.database.connection import Database
+from hetvec.connectors.database.fingerprints import entries_of, has_twin, take_prints
+from hetvec.connectors.database.keys import database_label, encode_ids, key_values, node_pattern
+from hetvec.connectors.database.ownership import Ownership
+from hetvec.connectors.database.quoting import quote
+from hetvec.connectors.database.scan import NODE, Scan, Scanner, open_scanner
+from hetvec.graph.graph import Nodes
+
+MISSING, AMBIGUOUS = -1, -2
+# Up to this many nodes are looked up by value; for more, reading the label's keys is quicker.
+_FEW = 5_000
+_ELEMENT_IDS_PER_QUERY = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """For each row of `nodes`, its node's address, or `MISSING` or `AMBIGUOUS`."""
+
+    scanner: Scanner
+    label: str
+    nodes: Nodes
+    addresses: np.ndarray
+    entries: pa.Array | None = None
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The rows that were found."""
+        return np.flatnonzero(self.addresses >= 0)
+
+    @property
+    def missing(self) -> int:
+        return int(np.sum(self.addresses == MISSING))
+
+    @property
+    def ambiguous(self) -> int:
+        """How many rows have a key that several nodes share."""
+        return int(np.sum(self.addresses == AMBIGUOUS))
+
+    def match(self, variable: str, index: str) -> str:
+        """A MATCH clause for entry `index` of a batch, which checks that it is still that node."""
+        label = database_label(self.label)
+        checks = [f"{variable}:{quote(label)}"] if label else []
+        checks += [
+            f"{variable}.{quote(name)} = ${variable}_key{at}[{index}]"
+            for at, name in enumerate(self.nodes.key.properties)
+        ]
+        if self.entries is not None:
+            checks.append(
+                f"all(entry IN ${variable}_entries[{index}] WHERE entry IN {entries_of(variable)})"
+            )
+        # coalesce hides the checks from the planner, which might otherwise scan the label.
+        return (
+            f"MATCH ({variable}) WHERE {self.scanner.function}({variable}) = "
+            f"${variable}_address[{index}] AND coalesce({' AND '.join(checks)}, false)"
+        )
+
+    def parameters(self, variable: str, rows: np.ndarray) -> dict[str, Any]:
+        """What `match` needs for a batch of rows that were found."""
+        batch = {f"{variable}_address": self.scanner.parameter(self.addresses[rows])}
+        if self.entries is not None:
+            return {**batch, f"{variable}_entries": self.entries.take(rows).to_pylist()}
+        columns = key_values(self.nodes.key, self.nodes.ids.take(rows))
+        return batch | {f"{variable}_key{at}": column for at, column in enumerate(columns)}
+
+
+def locate(source: Database | Scanner, label: str, nodes: Nodes) -> Located:
+    """Match one label's nodes to the database's, without writing. No index is needed."""
+    scanner = source if isinstance(source, Scanner) else open_scanner(source)
+    find = _by_key if nodes.key.properties else _by_fingerprint
+    return find(scanner, label, nodes)
+
+
+def _by_key(scanner: Scanner, label: str, nodes: Nodes) -> Located:
+    key, pattern = nodes.key, node_pattern("x", label)
+    properties = [f"x.{quote(name)}" for name in key.properties]
+    request = Scan(pattern, scanner.count(pattern))
+    if len(nodes) <= min(_FEW, request.size // 4):
+        wanted = {"wanted": key_values(key, nodes.ids)[0]}
+        request = Scan(pattern, len(nodes), where=f"{properties[0]} IN $wanted", parameters=wanted)
+    candidates = scanner.find(request)
+    rows = nodes.rows_of(encode_ids(key, scanner.values(NODE, candidates, properties)[1]))
+    addresses = np.full(len(nodes), MISSING)
+    addresses[rows[rows >= 0]] = candidates[rows >= 0]
+    addresses[np.bincount(rows[rows >= 0], minlength=len(nodes)) > 1] = AMBIGUOUS
+    return Located(scanner, label, nodes, addresses)
+
+
+def _by_fingerprint(scanner: Scanner, label: str, nodes: Nodes) -> Located:
+    addresses = np.full(len(nodes), MISSING)
+    for start in range(0, len(nodes), _ELEMENT_IDS_PER_QUERY):
+        [(rows, returned)] = scanner.database.read(
+            "UNWIND range(0, size($ids) - 1) AS row MATCH (x) WHERE elementId(x) = $ids[row] "
+            "AND ($label IS NULL OR $label IN labels(x)) "
+            f"RETURN collect(row), collect({scanner.function}(x))",
+            ids=nodes.ids[start : start + _ELEMENT_IDS_PER_QUERY].to_pylist(),
+            label=database_label(label),
+        )
+        addresses[start + np.array(rows, np.int64)] = scanner.addresses(returned)
+    found = np.flatnonzero(addresses >= 0)
+    known = nodes.fingerprints if nodes.fingerprints is not None else pa.repeat("", len(nodes))
+    expected = known.take(found)
+    now = take_prints(
+        scanner, Ownership.read(scanner.database), addresses[found], has_twin(expected)
+    )
+    same = pc.equal(now.fingerprints, expected).to_numpy(zero_copy_only=False) & now.found
+    addresses[found[~same]] = MISSING
+    places = np.zeros(len(nodes), np.int64)
+    places[found] = np.arange(len(found))
+    entries = now.entries.take(pa.array(places, mask=addresses < 0))
+    return Located(scanner, label, nodes, addresses, entries)

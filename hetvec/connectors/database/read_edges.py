@@ -1,0 +1,159 @@
+"""Read the selected relationships, and those that a query defines."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import neo4j
+import numpy as np
+import pyarrow as pa
+
+from hetvec.connectors.database.columns import settle_columns, with_time
+from hetvec.connectors.database.keys import UNLABELLED
+from hetvec.connectors.database.quoting import quote
+from hetvec.connectors.database.scan import RELATIONSHIP, Scan, Scanner, joined, positions
+from hetvec.connectors.database.selection import Selection
+from hetvec.connectors.database.values import Values
+from hetvec.errors import SettingsError
+from hetvec.graph.graph import Edges, Relation
+from hetvec.graph.hashing import hash_column, hash_text, mix
+
+
+@dataclass
+class Relationships:
+    """One type's relationships as they were read: their ends' addresses, and their values."""
+
+    source: np.ndarray
+    target: np.ndarray
+    values: dict[str, Values]
+    dropped: Counter[str] = field(default_factory=Counter)
+
+
+def read_type(
+    scanner: Scanner, selection: Selection, kind: str, condition: str | None
+) -> Relationships:
+    dropped: Counter[str] = Counter()
+    arrow = f"-[x:{quote(kind)}]->"
+    total = size = scanner.count(f"(){arrow}()")
+    ends = ""
+    if selection.labels and UNLABELLED not in selection.labels:
+        # With the labels in the pattern, a small part of a huge database is read from its nodes.
+        ends = ":" + "|".join(map(quote, selection.labels))
+        size = sum(scanner.count(f"(:{quote(label)}){arrow}()") for label in selection.labels)
+    group = "keys(x)"
+    if condition:
+        passes = (
+            f"EXISTS {{ WITH x AS r, a AS source, b AS target WHERE (\n{condition}\n) RETURN r }}"
+        )
+        group = f"CASE WHEN {passes} THEN keys(x) END"
+    # Only a relationship with properties is read again, so only that one needs its own address.
+    variables = ["a", "b", "CASE WHEN keys(x) <> [] THEN x END"]
+    batches = scanner.scan(Scan(f"(a{ends}){arrow}(b{ends})", size, variables, [group]))
+    if ends:
+        seen = sum(len(batch.addresses[0]) for batch in batches)
+        dropped["relationships with an end left out"] += max(total - seen, 0)
+
+    rich, bare, names = [], [], set()
+    for [keys], addresses in batches:
+        if keys is None:
+            dropped["relationships that fail a condition"] += len(addresses[0])
+            continue
+        wanted = [name for name in keys if selection.keeps_property(kind, name)]
+        names.update(wanted)
+        (rich if wanted else bare).append(addresses)
+    source, target = (joined([batch[end] for batch in rich + bare]) for end in (0, 1))
+    if not rich:
+        return Relationships(source, target, {}, dropped)
+    found, columns = scanner.values(
+        RELATIONSHIP, joined([batch[2] for batch in rich]), [f"x.{quote(n)}" for n in sorted(names)]
+    )
+    padding = Values({}, len(source) - len(found))
+    rows = np.flatnonzero(np.append(found, np.ones(padding.length, bool)))
+    dropped["relationships deleted during extraction"] += len(source) - len(rows)
+    padded = [Values.joined([column, padding]).take(rows) for column in columns]
+    return Relationships(
+        source[rows], target[rows], dict(zip(sorted(names), padded, strict=True)), dropped
+    )
+
+
+def read_query(scanner: Scanner, kind: str, query: str) -> Relationships:
+    """A relationship for each row of a query; columns beside its ends become properties."""
+    query = query.strip().removesuffix(";")
+    with scanner.database.session(default_access_mode=neo4j.READ_ACCESS) as session:
+        plan = session.run(f"EXPLAIN {query}")
+        returned, effect = plan.keys(), plan.consume().query_type
+    if effect != "r":
+        raise SettingsError(f"The query for {kind} would write. Only reading is allowed here.")
+    if not {"source", "target"} <= set(returned):
+        raise SettingsError(
+            f"The query for {kind} returns {', '.join(returned)}. It must return two nodes named "
+            "source and target, as in RETURN a AS source, b AS target."
+        )
+    names = [name for name in returned if name not in ("source", "target")]
+    listed = [f"{scanner.function}(source)", f"{scanner.function}(target)", *map(quote, names)]
+    sources, targets, pieces = [], [], []
+    dropped: Counter[str] = Counter()
+    for records in scanner.stream(f"CALL {{\n{query}\n}} RETURN {', '.join(listed)}"):
+        whole = [record for record in records if None not in (record[0], record[1])]
+        dropped["query rows with a null end"] += len(records) - len(whole)
+        source, target, *rest = ([record[at] for record in whole] for at in range(len(listed)))
+        sources.append(scanner.addresses(source))
+        targets.append(scanner.addresses(target))
+        pieces.append([Values.of(column) for column in rest])
+    values = {name: Values.joined([piece[at] for piece in pieces]) for at, name in enumerate(names)}
+    return Relationships(joined(sources), joined(targets), values, dropped)
+
+
+class EdgeSorter:
+    """Turns relationships into relations between types, in an order that content alone decides."""
+
+    def __init__(self, addresses: Mapping[str, np.ndarray]) -> None:
+        self._labels = list(addresses)
+        self._starts = np.cumsum([0, *map(len, addresses.values())])
+        self._positions = positions(joined(list(addresses.values())))
+
+    def relations(self, kind: str, read: Relationships, time: str | None) -> dict[Relation, Edges]:
+        source, target = self._positions.of(read.source), self._positions.of(read.target)
+        pairs = source.astype(np.int64) << 32 | target
+        # An end that was not read makes its pair negative, which sorts before every label.
+        read.dropped["relationships with an end left out"] += int(np.sum(pairs < 0))
+        rows = np.argsort(pairs) if read.values else None
+        pairs = np.sort(pairs) if rows is None else pairs[rows]
+        relations = {}
+        for relation, places, edges in self._split(kind, pairs):
+            if rows is not None:
+                values = {name: column.take(rows[places]) for name, column in read.values.items()}
+                columns = settle_columns(values, read.dropped)
+                if time in columns:
+                    columns = with_time(columns, kind, time)
+                order = _parallel_edge_order(pairs[places], columns)
+                columns = {name: column.take(order) for name, column in columns.items()}
+                edges = Edges(edges.source, edges.target, columns)
+            relations[relation] = edges
+        return relations
+
+    def _split(self, kind: str, pairs: np.ndarray) -> Iterator[tuple[Relation, np.ndarray, Edges]]:
+        bounds = np.searchsorted(pairs, self._starts << 32)
+        for at in np.flatnonzero(np.diff(bounds)):
+            block = pairs[bounds[at] : bounds[at + 1]]
+            source, target = (block >> 32).astype(np.int32), block.astype(np.int32)
+            first, last = np.searchsorted(self._starts, [target.min(), target.max()], "right") - 1
+            for to in range(first, last + 1):
+                low, high = self._starts[to : to + 2].tolist()
+                chosen = np.flatnonzero((target >= low) & (target < high))
+                if len(chosen):
+                    edges = Edges(source[chosen] - int(self._starts[at]), target[chosen] - low)
+                    relation = Relation(self._labels[at], kind, self._labels[to])
+                    yield relation, chosen + bounds[at], edges
+
+
+def _parallel_edge_order(pairs: np.ndarray, columns: Mapping[str, pa.Array]) -> np.ndarray:
+    """Orders the edges that share both ends by their properties, and moves no other."""
+    order = np.arange(len(pairs))
+    same = pairs[1:] == pairs[:-1]
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    hashes = np.zeros(len(tied), np.uint64)
+    for name, column in columns.items():
+        hashes += mix(hash_column(column.take(tied)) ^ hash_text(name))
+    order[tied] = tied[np.lexsort((hashes, pairs[tied]))]
+    return order

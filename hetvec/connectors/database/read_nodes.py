@@ -1,0 +1,182 @@
+"""Read the selected nodes, with their types, keys and properties."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetvec.connectors.database.columns import settle_columns, with_time
+from hetvec.connectors.database.fingerprints import take_prints
+from hetvec.connectors.database.key_choice import Names, as_key, key_candidates, unique_constraints
+from hetvec.connectors.database.keys import ELEMENT_IDS, UNLABELLED, node_pattern
+from hetvec.connectors.database.labels import Labels, choose_types
+from hetvec.connectors.database.locate import locate
+from hetvec.connectors.database.ownership import PUBLICATION, Ownership
+from hetvec.connectors.database.quoting import quote
+from hetvec.connectors.database.scan import NODE, Scan, Scanner, joined
+from hetvec.connectors.database.selection import Selection
+from hetvec.connectors.database.values import Values
+from hetvec.errors import SettingsError, unknown
+from hetvec.graph.graph import Nodes
+
+_DELETED = "nodes deleted during extraction"
+
+
+@dataclass
+class _Group:
+    """The nodes that have one set of labels, and every property name among them."""
+
+    batches: list[np.ndarray] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)
+
+    def addresses(self) -> np.ndarray:
+        # Scans of two selected labels both return a node that has both.
+        ordered = np.sort(joined(self.batches))
+        return ordered[np.diff(ordered, prepend=-1) > 0]
+
+
+class NodeReader:
+    """Reads a database's nodes, and adds what it leaves out to `dropped`."""
+
+    def __init__(self, scanner: Scanner, selection: Selection, dropped: Counter[str]) -> None:
+        self._scanner, self._selection, self._dropped = scanner, selection, dropped
+        self._constraints = unique_constraints(scanner.database)
+        self._groups = self._census()
+        # After the census, so that a publisher who starts meanwhile is known.
+        self.owned = Ownership.read(scanner.database)
+
+    def read(self) -> dict[str, tuple[Nodes, np.ndarray]]:
+        """By type, the nodes in order of id, and their addresses."""
+        members = {labels: group.addresses() for labels, group in self._groups.items()}
+        ours = self._scanner.count(f"(:{PUBLICATION})")
+        self._dropped["nodes that hetvec wrote"] += ours
+        if self._selection.labels:
+            others = self._scanner.count("()") - ours - sum(map(len, members.values()))
+            self._dropped["nodes not selected"] += max(others, 0)
+        # Before any are left out, so that a filter does not change the types of the rest.
+        sizes = {labels: len(addresses) for labels, addresses in members.items()}
+        types = choose_types(sizes, self._selection.labels, self._constraints)
+        self._leave_out(members)
+        by_type: dict[str, dict[Labels, np.ndarray]] = defaultdict(dict)
+        for labels, addresses in members.items():
+            if len(addresses):
+                by_type[types[labels]][labels] = addresses
+        for label in self._selection.keys.keys() - by_type.keys():
+            raise SettingsError(f"In keys: {unknown('node type', label, by_type)}")
+        read = {label: self._read_type(label, by_type[label]) for label in sorted(by_type)}
+        return {label: found for label, found in read.items() if len(found[0])}
+
+    def _census(self) -> dict[Labels, _Group]:
+        groups: dict[Labels, _Group] = defaultdict(_Group)
+        for label in self._selection.labels or [None]:
+            pattern = node_pattern("x", label or UNLABELLED)
+            request = Scan(pattern, self._scanner.count(pattern), groups=["labels(x)", "keys(x)"])
+            for (labels, names), [addresses] in self._scanner.scan(request):
+                if PUBLICATION not in labels and not (label == UNLABELLED and labels):
+                    groups[frozenset(labels)].batches.append(addresses)
+                    groups[frozenset(labels)].names.update(names)
+        return groups
+
+    def _leave_out(self, members: dict[Labels, np.ndarray]) -> None:
+        for labels in list(members):
+            if (labels or frozenset([UNLABELLED])).intersection(self._selection.exclude_labels):
+                self._dropped["nodes not selected"] += len(members.pop(labels))
+        for label, condition in self._selection.where.items():
+            affected = [labels for labels in members if label in (labels or [UNLABELLED])]
+            if affected:
+                pattern = node_pattern("x", label)
+                passes = f"EXISTS {{ WITH x AS n MATCH (n) WHERE (\n{condition}\n) }}"
+                passing = self._scanner.find(
+                    Scan(pattern, self._scanner.count(pattern), where=passes)
+                )
+                for labels in affected:
+                    kept = np.isin(members[labels], passing)
+                    self._dropped["nodes that fail a condition"] += int(np.sum(~kept))
+                    members[labels] = members[labels][kept]
+
+    def _read_type(self, label: str, members: dict[Labels, np.ndarray]) -> tuple[Nodes, np.ndarray]:
+        carried = frozenset([label]).union(*members)
+        names = {
+            name
+            for labels in members
+            for name in self._groups[labels].names
+            if not self.owned.owns(name, carried)
+        }
+        candidates = self._key_candidates(label, names, members)
+        kept = {name for name in names if self._selection.keeps_property(label, name)}
+        wanted = sorted(kept.union(*candidates))
+        addresses = joined(list(members.values()))
+        found, columns = self._scanner.values(NODE, addresses, [f"x.{quote(n)}" for n in wanted])
+        values = dict(zip(wanted, columns, strict=True))
+        if candidates:
+            # A node deleted between its seek and its read would pass for one that lacks the key.
+            unsure = found & ~np.all([values[name].present() for name in candidates[0]], axis=0)
+            found[unsure] = self._scanner.values(NODE, addresses[unsure], [])[0]
+
+        rows = np.flatnonzero(found)
+        keys = {name: values[name].take(rows) for name in set().union(*candidates)}
+        nodes = self._identify(label, candidates, keys)
+        if nodes is None:
+            prints = take_prints(self._scanner, self.owned, addresses[rows])
+            nodes = Nodes(prints.element_ids, key=ELEMENT_IDS, fingerprints=prints.fingerprints)
+            nodes, rows = nodes.take(np.flatnonzero(prints.found)), rows[prints.found]
+        self._dropped[_DELETED] += len(addresses) - len(rows)
+
+        order = pc.array_sort_indices(nodes.ids).to_numpy()
+        nodes, rows = nodes.take(order), rows[order]
+        if nodes.key.properties == ("id",):
+            kept.discard("id")
+        taken = {name: values.pop(name).take(rows) for name in kept}
+        properties = settle_columns(taken, self._dropped, verbatim=nodes.key.properties)
+        if label in self._selection.time:
+            properties = with_time(properties, label, self._selection.time[label])
+        other_labels = _other_labels(label, members, rows)
+        return replace(nodes, properties=properties, other_labels=other_labels), addresses[rows]
+
+    def _key_candidates(
+        self, label: str, names: set[str], members: dict[Labels, np.ndarray]
+    ) -> list[Names]:
+        if label in self._selection.keys:
+            chosen = self._selection.keys[label]
+            for name in set(chosen) - names:
+                raise SettingsError(f"In keys: {unknown(f'property of {label}', name, names)}")
+            return [chosen] if chosen else []
+        if label == UNLABELLED:
+            return []
+        shared = frozenset.intersection(*members)
+        constrained = [key for each in shared for key in self._constraints.get(each, [])]
+        return key_candidates(label, names, constrained)
+
+    def _identify(
+        self, label: str, candidates: list[Names], values: dict[str, Values]
+    ) -> Nodes | None:
+        """Ids under the first candidate that is a key, among all nodes that carry the label."""
+        for names in candidates:
+            outcome = as_key(names, values)
+            if not isinstance(outcome, str):
+                nodes = Nodes(outcome[1], key=outcome[0])
+                if (
+                    names in self._constraints.get(label, [])
+                    or self._scanner.count(node_pattern("", label)) == len(nodes)
+                    or not locate(self._scanner, label, nodes).ambiguous
+                ):
+                    return nodes
+                outcome = "nodes outside this type or selection have the same values"
+            if label in self._selection.keys:
+                raise SettingsError(
+                    f"({', '.join(names)}) is no key for {label}: {outcome}. Name other "
+                    "properties in keys, or [] to use element ids."
+                )
+        return None
+
+
+def _other_labels(
+    label: str, members: dict[Labels, np.ndarray], rows: np.ndarray
+) -> pa.Array | None:
+    others = [sorted(labels - {label}) for labels in members]
+    if not any(others):
+        return None
+    group = np.repeat(np.arange(len(members)), [len(each) for each in members.values()])
+    return pa.array(others, pa.list_(pa.string())).take(group[rows])

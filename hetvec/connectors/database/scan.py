@@ -1,0 +1,261 @@
+"""Read many nodes or relationships quickly.
+
+The driver's cost is per record, so every query here returns few records that hold long lists.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+import neo4j
+import numpy as np
+
+from hetvec.connectors.database.connection import Database, QueryError, TooBigError
+from hetvec.connectors.database.values import Values
+from hetvec.models.parallel import in_parallel
+from hetvec.models.threads import thread_count
+
+NODE, RELATIONSHIP = "(x)", "()-[x]->()"
+
+# One scan is about three times as fast as seeking the same ids, but holds them all in the heap.
+_ROWS_IN_ONE_SCAN = 5_000_000
+_IDS_PER_WINDOW = 500_000
+_ROWS_PER_CHUNK = 50_000
+_BYTES_PER_CHUNK = 4 << 20
+_SAMPLE_ROWS = 200
+_MOST_SESSIONS = 4
+_ATTEMPTS = 5
+_ID_PROBE = "MATCH (x) WHERE id(x) = -1 RETURN id(x)"
+
+
+class Scan(NamedTuple):
+    """A request for the addresses of `variables` in the matches of `pattern`, split by `groups`.
+
+    The pattern binds `x` once a match, and has about `size` of them.
+    """
+
+    pattern: str
+    size: int
+    variables: Sequence[str] = ("x",)
+    groups: Sequence[str] = ()
+    where: str = "true"
+    parameters: Mapping[str, Any] = {}
+
+
+class Batch(NamedTuple):
+    group: list[Any]
+    addresses: list[np.ndarray]
+
+
+class Scanner:
+    """Reads by internal id. An *address* is an int64 that stands for one node or relationship."""
+
+    function = "id"
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        # More sessions would gain little, and crowd out the server's own users.
+        self.threads = min(thread_count(), _MOST_SESSIONS)
+
+    def addresses(self, returned: Sequence[Any]) -> np.ndarray:
+        """The addresses for what `function` returned."""
+        return np.fromiter(returned, np.int64, len(returned))
+
+    def parameter(self, addresses: np.ndarray) -> Any:
+        """A query parameter to compare with `function`."""
+        return addresses
+
+    def count(self, pattern: str) -> int:
+        return self.database.read(f"MATCH {pattern} RETURN count(*)")[0][0]
+
+    def scan(self, request: Scan) -> list[Batch]:
+        """A group may come in several batches."""
+        if request.size <= _ROWS_IN_ONE_SCAN:
+            with suppress(TooBigError):
+                return self._collect(request, "", "true")
+        [(first, last)] = self._read(f"MATCH {request.pattern} RETURN min(id(x)), max(id(x))")
+        starts = range(first or 0, (last or 0) + 1, _IDS_PER_WINDOW)
+        windows = in_parallel(
+            lambda start: self._window(request, start, _IDS_PER_WINDOW), starts, self.threads
+        )
+        return [batch for batches in windows for batch in batches]
+
+    def find(self, request: Scan) -> np.ndarray:
+        """The addresses of `x`."""
+        return joined([batch.addresses[0] for batch in self.scan(request)])
+
+    def values(
+        self, pattern: str, addresses: np.ndarray, expressions: Sequence[str], **parameters: Any
+    ) -> tuple[np.ndarray, list[Values]]:
+        """Which addresses still exist, and each expression of `x` for them all, row for row."""
+        lists = "".join(f", [x IN found | {expression}]" for expression in expressions)
+        query = (
+            f"UNWIND range(0, size($addresses) - 1) AS row MATCH {pattern} "
+            f"WHERE {self.function}(x) = $addresses[row] "
+            f"WITH collect(row) AS rows, collect(x) AS found RETURN rows{lists}"
+        )
+
+        def read(chunk: np.ndarray) -> tuple[np.ndarray, list[Values]]:
+            try:
+                [record] = self._read(query, addresses=self.parameter(chunk), **parameters)
+            except TooBigError:
+                if len(chunk) == 1:
+                    raise
+                return _end_to_end([read(half) for half in np.array_split(chunk, 2)])
+            rows, *columns = record
+            places = np.full(len(chunk), -1)
+            places[rows] = np.arange(len(rows))
+            if not np.array_equal(places, np.arange(len(chunk))):
+                columns = [[None if at < 0 else column[at] for at in places] for column in columns]
+            return places >= 0, [Values.of(column) for column in columns]
+
+        stride = max(1, len(addresses) // _SAMPLE_ROWS)
+        sample = read(addresses[::stride])
+        if stride == 1:
+            return sample
+        row_bytes = 1 + sum(column.nbytes for column in sample[1]) // len(sample[0])
+        rows = int(np.clip(_BYTES_PER_CHUNK // row_bytes, 1, _ROWS_PER_CHUNK))
+        chunks = (addresses[start : start + rows] for start in range(0, len(addresses), rows))
+        return _end_to_end(list(in_parallel(read, chunks, self.threads)))
+
+    def stream(self, query: str, **parameters: Any) -> Iterator[list[neo4j.Record]]:
+        """A read-only query's records, some at a time."""
+        options = {"default_access_mode": neo4j.READ_ACCESS, "fetch_size": _ROWS_PER_CHUNK}
+        with self.database.session(**options) as session, session.begin_transaction() as reading:
+            records = iter(reading.run(query, parameters))
+            while some := list(islice(records, _ROWS_PER_CHUNK)):
+                yield some
+
+    def _window(self, request: Scan, start: int, width: int) -> list[Batch]:
+        try:
+            seek = "UNWIND range($start, $start + $width - 1) AS wanted "
+            return self._collect(request, seek, "id(x) = wanted", start=start, width=width)
+        except TooBigError:
+            if width == 1:
+                raise
+            half = width // 2
+            lower = self._window(request, start, half)
+            return lower + self._window(request, start + half, width - half)
+
+    def _collect(self, request: Scan, before: str, seek: str, **parameters: Any) -> list[Batch]:
+        returned = [*request.groups, *(f"collect(id({name}))" for name in request.variables)]
+        records = self._read(
+            f"{before}MATCH {request.pattern} WHERE {seek} AND {request.where} "
+            f"RETURN {', '.join(returned)}",
+            **request.parameters,
+            **parameters,
+        )
+        split = len(request.groups)
+        return [
+            Batch(values[:split], [self.addresses(column) for column in values[split:]])
+            for values in map(list, records)
+        ]
+
+    def _read(self, query: str, **parameters: Any) -> list[neo4j.Record]:
+        # A query fails if another transaction deletes something from under it.
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return self.database.read(query, **parameters)
+            except QueryError as error:
+                if not error.code.endswith("EntityNotFound"):
+                    raise
+        return self.database.read(query, **parameters)
+
+
+class ElementIdScanner(Scanner):
+    """The slower way, a record per match, for a server that has dropped the deprecated `id()`."""
+
+    function = "elementId"
+
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self._numbers: dict[str, int] = {}
+        self._element_ids: list[str] = []
+        self._lock = threading.Lock()
+
+    def addresses(self, returned: Sequence[Any]) -> np.ndarray:
+        with self._lock:
+            for element_id in returned:
+                if element_id not in self._numbers:
+                    self._numbers[element_id] = len(self._element_ids)
+                    self._element_ids.append(element_id)
+        return np.array([self._numbers[element_id] for element_id in returned], np.int64)
+
+    def parameter(self, addresses: np.ndarray) -> Any:
+        return [self._element_ids[address] for address in addresses]
+
+    def scan(self, request: Scan) -> list[Batch]:
+        element_ids = ", ".join(f"elementId({name})" for name in request.variables)
+        query = (
+            f"MATCH {request.pattern} WHERE {request.where} "
+            f"RETURN [{', '.join(request.groups)}], [{element_ids}]"
+        )
+        batches = []
+        for records in self.stream(query, **request.parameters):
+            by_group = defaultdict(list)
+            for record in records:
+                by_group[repr(record[0])].append(record)
+            for alike in by_group.values():
+                columns = zip(*(record[1] for record in alike), strict=True)
+                batches.append(Batch(alike[0][0], [self.addresses(column) for column in columns]))
+        return batches
+
+
+def open_scanner(database: Database) -> Scanner:
+    try:
+        database.read(_ID_PROBE)
+    except QueryError as error:
+        if not error.code.endswith("SyntaxError"):
+            raise
+        return ElementIdScanner(database)
+    return Scanner(database)
+
+
+@contextmanager
+def stable_addresses(database: Database) -> Iterator[None]:
+    """Keep Neo4j from giving a deleted node's id to a new one while the block runs.
+
+    It reuses an id only once every transaction older than the delete has ended, so one that stays
+    open, and holds no lock, is enough.
+    """
+    with database.session(default_access_mode=neo4j.READ_ACCESS) as session:
+        transaction = session.begin_transaction()
+        transaction.run("RETURN 1").consume()
+        try:
+            yield
+        finally:
+            # A server may end an idle transaction itself.
+            with suppress(neo4j.exceptions.Neo4jError, neo4j.exceptions.DriverError):
+                transaction.close()
+
+
+def joined(addresses: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.empty(0, np.int64), *addresses])
+
+
+def positions(addresses: np.ndarray) -> Positions:
+    table = np.zeros(addresses.max(initial=0) + 2, np.int32)
+    table[addresses] = np.arange(1, len(addresses) + 1)
+    return Positions(table)
+
+
+class Positions(NamedTuple):
+    """Where each address stands in a list. Pages of the table that no address touches are free."""
+
+    table: np.ndarray
+
+    def of(self, addresses: np.ndarray) -> np.ndarray:
+        """-1 for an address that the list lacks."""
+        return self.table.take(addresses, mode="clip") - 1
+
+
+def _end_to_end(
+    chunks: list[tuple[np.ndarray, list[Values]]],
+) -> tuple[np.ndarray, list[Values]]:
+    columns = zip(*(columns for _, columns in chunks), strict=True)
+    return np.concatenate([found for found, _ in chunks]), list(map(Values.joined, columns))
