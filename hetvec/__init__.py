@@ -6,10 +6,17 @@ from typing import Any
 # Each name is imported on first use, so that `import hetvec` loads no heavy library.
 _HOMES = {
     "Config": "hetvec.flows.config",
+    "Credentials": "hetvec.connectors.database.credentials",
     "Embedding": "hetvec.graph.embedding",
     "Graph": "hetvec.graph.graph",
     "HetvecError": "hetvec.errors",
+    "ManagedServer": "hetvec.connectors.server.managed",
     "Relation": "hetvec.graph.graph",
+    "Selection": "hetvec.connectors.database.selection",
+    "connect": "hetvec.connectors.database.connection",
+    "extract": "hetvec.connectors.database.extract",
+    "inspect": "hetvec.flows.inspection",
+    "load": "hetvec.connectors.database.load",
     "embed": "hetvec.flows.vectors.embed",
     "methods": "hetvec.models.registry",
     "open_graph": "hetvec.connectors.files",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hetvec.cli import pipelines, vectors
+from hetvec.cli import database, pipelines, vectors
 from hetvec.errors import HetvecError
 
 app = typer.Typer(
@@ -15,6 +15,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(database.db, name="db")
+app.command()(database.load)
+app.command()(database.inspect)
+app.command()(database.extract)
 app.command()(vectors.methods)
 app.command()(vectors.embed)
 app.command()(vectors.similar)
