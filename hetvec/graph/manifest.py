@@ -71,6 +71,8 @@ class Manifest(BaseModel):
                     "Upgrade hetvec."
                 )
             return cls.model_validate_json(text)
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
         except ValidationError as error:
             first = error.errors()[0]
             cause = " ".join([*map(str, first["loc"]), first["msg"]])

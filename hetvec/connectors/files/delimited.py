@@ -21,6 +21,7 @@ SUFFIXES = [f"{kind}{packed}" for kind in (".csv", ".tsv", ".txt") for packed in
 _DELIMITERS = "\t,;|"
 _HEAD_LINES = 30
 _LARGEST_CELL = 2**24
+_TOTAL = r"(?i)(grand )?totals?:?|sum"
 # "#ai" may be an id, so a comment's sign must stand apart.
 _NO_DATA = re.compile(r"[\s,;|]*$|[#%]+(\s|$)|%%|sep=.$|```")
 
@@ -56,14 +57,21 @@ def read_lines(path: Path) -> Iterator[str]:
 
 def find_header(path: Path, is_header: Callable[[list[str]], bool]) -> Layout | None:
     """The first of a file's top lines that is a header, which also settles the delimiter."""
-    for number, line in enumerate(islice(read_lines(path), _HEAD_LINES)):
+    lines = list(islice(read_lines(path), _HEAD_LINES))
+    for number, line in enumerate(lines):
         # A line with no delimiter can only be the header of one column.
         delimiters = [each for each in _DELIMITERS if each in line] or _spaces_or_comma(path, line)
         for delimiter in sorted(delimiters, key=line.count, reverse=True):
-            cells = _cells(line.lstrip("#").lstrip(" "), delimiter)
-            # A comment in the style of "# source<tab>target" may be the only header.
-            if is_header(cells):
-                return Layout(delimiter, number + 1, cells)
+            # A comment such as "# source<tab>target" may be the only header.
+            if not is_header(cells := _cells(line.lstrip("#").lstrip(" "), delimiter)):
+                continue
+            above = "" if number == 0 or _is_blank(lines[number - 1]) else lines[number - 1]
+            if sum(map(bool, _cells(above, delimiter))) == len(cells):
+                raise InputError(
+                    f"{path}, row {number + 1} looks like a header, but the row above it looks "
+                    "like data. Make the header the first row."
+                )
+            return Layout(delimiter, number + 1, cells)
     return None
 
 
@@ -111,12 +119,22 @@ def read_cells(path: Path, layout: Layout) -> Sheet:
     if any(pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py() for column in table.columns):
         # A stray quote would have swallowed the rows after it, and Arrow does not object.
         body.check(quotes=True)
-    trimmed = map(pc.utf8_trim_whitespace, table.columns)
-    columns = [pc.if_else(pc.equal(column, ""), None, column) for column in trimmed]
+    columns = list(map(_tidy, table.columns))
     table = pa.table(columns, table.column_names)
     if all(column.null_count for column in columns):
         table = table.filter(reduce(pc.or_, (column.is_valid() for column in columns)))
+    for last in table[-1:].to_pylist():
+        if None in last.values() and re.fullmatch(_TOTAL, last["0"] or ""):
+            raise InputError(f"{body.place(len(table) - 1)} looks like a row of totals. Remove it.")
     return Sheet(table, path, body.place)
+
+
+def _tidy(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    column = pc.utf8_trim_whitespace(column)
+    if not pc.all(pc.string_is_ascii(column), min_count=0).as_py():
+        # An accent may be stored apart from its letter, which would make two nodes of one.
+        column = pc.utf8_normalize(column, "NFC")
+    return pc.if_else(pc.equal(column, ""), None, column)
 
 
 class _Body:

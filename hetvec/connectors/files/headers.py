@@ -8,7 +8,7 @@ from typing import Literal
 import pyarrow as pa
 
 from hetvec.connectors.files.cells import typed
-from hetvec.connectors.files.delimited import find_header, guess_layout, read_cells
+from hetvec.connectors.files.delimited import find_header, guess_layout, read_cells, stem_of
 from hetvec.connectors.files.headless import name_columns
 from hetvec.errors import InputError
 from hetvec.graph.folder import read_parquet
@@ -24,6 +24,9 @@ _END_NAMES = [
     ("src", "tgt"),
     ("head", "tail"),
     ("subject", "object"),
+]
+# Beside an id, these are more likely a node's properties.
+_LOOSER_END_NAMES = [
     ("from", "to"),
     ("start", "end"),
     ("citing", "cited"),
@@ -58,13 +61,13 @@ def read_listing(path: Path, holds: Holds | None = None) -> Listing:
     if is_parquet := path.suffix.lower() == ".parquet":
         sheet = read_parquet(path)
         header = sheet.table.column_names
-    elif layout := find_header(path, lambda cells: bool(_key_columns(cells, holds))):
+    elif layout := find_header(path, lambda cells: bool(_key_columns(cells, path, holds))):
         sheet, header = read_cells(path, layout), layout.header or []
     elif holds == "nodes":
         sheet, header = read_cells(path, guess_layout(path)), []
     else:
         sheet, header, end_names = name_columns(read_cells(path, guess_layout(path)))
-    if not (keys := _key_columns(header, holds)):
+    if not (keys := _key_columns(header, path, holds)):
         raise InputError(
             f"{path} needs a header with a column named id (for nodes), "
             "or columns named source and target (for edges)."
@@ -86,16 +89,19 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def _key_columns(header: list[str], holds: Holds | None) -> dict[int, str]:
+def _key_columns(header: list[str], path: Path, holds: Holds | None) -> dict[int, str]:
     """Where `id`, or `source` and `target`, stand. Empty if this is no such header."""
     names = [_letters(name) for name in header]
-    own = [names.index(name) for name in ("id", "nodeid") if name in names and holds != "edges"]
+    # `customers.csv` may call its id `customerID`.
+    stem = _letters(stem_of(path))
+    spellings = ("id", "nodeid", f"{stem}id", re.sub("s$", "", re.sub("ies$", "y", stem)) + "id")
+    own = [names.index(name) for name in spellings if name in names and holds != "edges"]
     # `From Node ID` is `from`, and `node1` is `1`, but a row of data such as `1,2` is no header.
     bare = [
         "" if name.isdecimal() else re.sub(r"^(node|id)|(node)?(id)?$", "", name) for name in names
     ]
-    # Beside an id, `start` and `end` are a node's properties.
-    for pair in [] if holds == "nodes" else _END_NAMES[: 5 if own else None]:
+    pairs = _END_NAMES if own else _END_NAMES + _LOOSER_END_NAMES
+    for pair in [] if holds == "nodes" else pairs:
         if set(pair) <= set(bare):
             return dict(zip(map(bare.index, pair), ENDS, strict=True))
     return {own[0]: "id"} if own else {}

@@ -1,6 +1,7 @@
 """Work out the columns of an edge list or triple file that has no header we know."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +11,16 @@ from hetvec.errors import InputError
 from hetvec.graph.tables import Sheet
 
 _NUMBER = r"^[+-]?[0-9.,]*[0-9]([eE][+-]?[0-9]+)?$"
+_NO_NODE = r"(?i)^(text|label|type|weight|score|year|time|date)$|(name|title)$"
 
 
 def name_columns(sheet: Sheet) -> tuple[Sheet, list[str], tuple[str, str] | None]:
     """The rows of data, a header for them, and the file's own names for the ends if it has any."""
+    filled = [
+        name for name in sheet.table.column_names if sheet.table[name].null_count < len(sheet.table)
+    ]
+    if filled[:2] == ["0", "1"]:
+        sheet = replace(sheet, table=sheet.table.select(filled))
     if sheet.table.num_columns < 2:
         raise _unclear(sheet, "there is only one column")
     first = [column[0].as_py() or "" for column in sheet.table.columns]
@@ -24,6 +31,8 @@ def name_columns(sheet: Sheet) -> tuple[Sheet, list[str], tuple[str, str] | None
         header, ends = ["source", "type", "target", *first[3:]], (first[0], first[2])
     else:
         header, ends = ["source", "target", *first[2:]], (first[0], first[1])
+    if any(re.search(_NO_NODE, name) for name in ends):
+        raise _unclear(sheet, f"{ends[0]!r} and {ends[1]!r} are not the two ends of an edge")
     return rest, header, None if _one_kind(*ends) else ends
 
 

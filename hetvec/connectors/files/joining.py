@@ -108,25 +108,32 @@ def join(node_parts: Sequence[NodePart], edge_parts: Sequence[EdgePart]) -> Grap
     spaces = {name: _Space(name, each) for name, each in members.items()}
 
     found: dict[Relation, list[Sheet]] = defaultdict(list)
-    for part in edge_parts:
-        table, label_at = part.sheet.table, {}
-        for end in ENDS:
-            if (space := getattr(part.between, end)) not in spaces:
-                known = spaces.keys() - {ANY}
-                raise InputError(f"{part.sheet.path}: {unknown('label or id space', space, known)}")
-            label_at[end], rows = spaces[space].find(part.sheet, end)
-            table = table.drop_columns(end).append_column(end, pa.array(rows))
-        for code, rows in _groups(label_at["source"] * len(labels) + label_at["target"]):
-            source, target = divmod(code, len(labels))
-            relation = Relation(labels[source], part.between.type, labels[target])
-            found[relation].append(replace(part.sheet, table=table).take(rows))
-
+    for listed in edge_parts:
+        for relation, sheet in _by_relation(listed, spaces, labels):
+            found[relation].append(sheet)
     edges = {}
     for relation in sorted(found):
         whole = stack(found.pop(relation))
         source, target = (np.array(whole.table[end]) for end in ENDS)
         edges[relation] = Edges(source, target, whole.properties(*ENDS))
     return Graph(nodes, edges)
+
+
+def _by_relation(
+    part: EdgePart, spaces: dict[str, "_Space"], labels: list[str]
+) -> Iterator[tuple[Relation, Sheet]]:
+    """The edges between each pair of labels, with rows in place of their ends' ids."""
+    table, label_at = part.sheet.table, {}
+    for end in ENDS:
+        if (space := getattr(part.between, end)) not in spaces:
+            known = spaces.keys() - {ANY}
+            raise InputError(f"{part.sheet.path}: {unknown('label or id space', space, known)}")
+        label_at[end], rows = spaces[space].find(part.sheet, end)
+        table = table.drop_columns(end).append_column(end, pa.array(rows))
+    for code, rows in _groups(label_at["source"] * len(labels) + label_at["target"]):
+        source, target = divmod(code, len(labels))
+        relation = Relation(labels[source], part.between.type, labels[target])
+        yield relation, replace(part.sheet, table=table).take(rows)
 
 
 class _Members(NamedTuple):

@@ -11,11 +11,12 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetvec.connectors.database.labels import choose_types
 from hetvec.connectors.files.cells import declared
 from hetvec.connectors.files.delimited import Layout, find_header, read_cells, stem_of
 from hetvec.connectors.files.joining import ANY, EdgePart, NodePart, join, split_by
 from hetvec.errors import InputError, unknown
-from hetvec.graph.graph import DEFAULT_LABEL, Graph, Key, Relation
+from hetvec.graph.graph import DEFAULT_LABEL, Graph, Relation
 from hetvec.graph.tables import OTHER_LABELS, Sheet, plain_array
 
 _FIELD = re.compile(
@@ -69,27 +70,21 @@ def admin_header(path: Path) -> Layout | None:
 
 def read_neo4j_admin(paths: Sequence[Path]) -> Graph:
     """Read files that each start with a header, or follow a header file with a like name."""
-    nodes: list[tuple[Sheet, list[_Field], str]] = []
+    nodes: list[tuple[Sheet, _Field, str]] = []
     edges: list[EdgePart] = []
     for path, layout, stem in _with_headers(paths):
         fields = [_Field.of(cell) for cell in layout.header or []]
         sheet = _typed(read_cells(path, layout), fields)
-        spaces = {field.kind: field.space for field in fields}
-        column = _KIND if _KIND in sheet.table.column_names else None
-        if "id" in spaces:
-            nodes.append((sheet, fields, stem))
+        first = {field.kind: field for field in reversed(fields)}
+        if "id" in first:
+            nodes.append((sheet, first["id"], stem))
             continue
-        for kind, rows in split_by(sheet, column, stem):
-            edges.append(EdgePart(Relation(spaces["start_id"], kind, spaces["end_id"]), rows))
-
-    parts, keys = _labelled(nodes)
-    if not parts:
+        for kind, rows in split_by(sheet, _kind_column(sheet), stem):
+            between = Relation(first["start_id"].space, kind, first["end_id"].space)
+            edges.append(EdgePart(between, rows))
+    if not nodes:
         edges = [replace(part, between=_bare_ends(part.between)) for part in edges]
-    graph = join(parts, edges)
-    keyed = {
-        label: replace(each, key=keys.get(label, Key())) for label, each in graph.nodes.items()
-    }
-    return replace(graph, nodes=keyed)
+    return join(_labelled(nodes), edges)
 
 
 def _bare_ends(between: Relation) -> Relation:
@@ -179,31 +174,26 @@ def _zone(name: str) -> tzinfo | None:
         return datetime.strptime(name, "%z").tzinfo
 
 
-def _labelled(
-    tables: list[tuple[Sheet, list[_Field], str]],
-) -> tuple[list[NodePart], dict[str, Key]]:
-    """Each node under one label, with its others beside it, and the key of each label."""
+def _labelled(tables: list[tuple[Sheet, _Field, str]]) -> list[NodePart]:
+    """Each node under one label, chosen as for a database, with its others beside it."""
     groups = []
-    counts: Counter[str] = Counter()
-    for sheet, fields, stem in tables:
-        ids = [field for field in fields if field.kind == "id"]
-        column = _KIND if _KIND in sheet.table.column_names else None
-        for text, rows in split_by(sheet, column, ""):
-            names = [ids[0].option("label") or "", *text.split(";")]
-            labels = list(dict.fromkeys(filter(None, map(str.strip, names))))
+    counts: Counter[frozenset[str]] = Counter()
+    for sheet, id_field, stem in tables:
+        for text, rows in split_by(sheet, _kind_column(sheet), ""):
+            names = filter(None, map(str.strip, [id_field.option("label") or "", *text.split(";")]))
+            labels = frozenset(names) or frozenset([id_field.space or stem])
             if len(rows.table):
-                groups.append((labels or [ids[0].space or stem], ids, rows))
-                counts.update(dict.fromkeys(labels, len(rows.table)))
+                groups.append((labels, id_field.space, rows))
+                counts[labels] += len(rows.table)
 
-    total = sum(len(rows.table) for *_, rows in groups)
-    parts, keys = [], {}
-    for labels, ids, rows in groups:
-        label = min(labels, key=lambda name: (counts[name] == total, -counts[name], name))
+    types, parts = choose_types(counts), []
+    for labels, space, rows in groups:
         table = rows.table
-        if others := sorted(set(labels) - {label}):
+        if others := sorted(labels - {types[labels]}):
             table = table.append_column(OTHER_LABELS, pa.repeat(others, len(table)))
-        parts.append(NodePart(label, [ids[0].space], replace(rows, table=table)))
-        named = len(ids) == 1 and ids[0].name and not ids[0].option("id-type")
-        key = Key((ids[0].name,)) if named else Key()
-        keys[label] = key if keys.get(label, key) == key else Key()
-    return parts, keys
+        parts.append(NodePart(types[labels], [space], replace(rows, table=table)))
+    return parts
+
+
+def _kind_column(sheet: Sheet) -> str | None:
+    return _KIND if _KIND in sheet.table.column_names else None

@@ -17,8 +17,8 @@ from hetvec.graph.tables import Sheet
 
 DATASETS = ("demo", "hetionet")
 _TABLES = (".parquet", *delimited.SUFFIXES)
-_NOT_TABLES = (".xls", ".xlsx", ".ods", ".zip", ".tar", ".dump", ".cypher", ".graphml", ".gml")
-_NOT_TABLES += (".gexf", ".nt", ".ttl", ".rdf", ".owl", ".xml", ".mtx", ".pt", ".npz", ".pkl")
+_NOT_TABLES = {".xls", ".xlsx", ".ods", ".zip", ".tar", ".dump", ".cypher", ".graphml", ".gml"}
+_NOT_TABLES |= {".gexf", ".nt", ".ttl", ".rdf", ".owl", ".xml", ".mtx", ".pt", ".npz", ".pkl"}
 _FORMATS = (
     "hetvec reads graph folders, CSV or TSV tables of nodes and edges (also with neo4j-admin "
     "headers), edge lists, triples, OGB raw folders, and OpenAlex or OAG JSON lines."

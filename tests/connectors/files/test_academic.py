@@ -199,3 +199,9 @@ def test_open_academic_graph():
 def test_bad_line_is_named(line, message):
     with pytest.raises(InputError, match=message):
         open_file('{"id": "1", "title": "One"}\n\n' + line, "papers.jsonl")
+
+
+def test_title_cut_inside_a_character_is_kept():
+    graph = open_file('{"id": "1", "title": "Half \\ud83d"}', "papers.txt")
+
+    assert values(graph.nodes["Paper"])["name"] == ["Half \\ud83d"]

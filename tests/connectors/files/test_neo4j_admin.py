@@ -4,7 +4,6 @@ import pytest
 
 from hetvec.connectors.files import open_graph
 from hetvec.errors import InputError
-from hetvec.graph.graph import Key
 from tests.connectors.files.samples import open_file, triples, values, write
 
 
@@ -26,7 +25,6 @@ def test_header_files_parts_id_spaces_and_several_labels():
         "Person:1 WROTE Book:1",
     ]
     books = graph.nodes["Book"]
-    assert books.key == Key(("isbn",), ("string",))
     assert books.other_labels.to_pylist() == [["Item"], ["Banned", "Item"]]
     assert values(books) == {
         "isbn": ["1", "02"],

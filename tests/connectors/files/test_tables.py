@@ -1,6 +1,7 @@
 import csv
 import io
 from datetime import UTC, date, datetime
+from unicodedata import normalize
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -49,7 +50,7 @@ ids = st.text(
 
 
 @given(
-    st.lists(st.tuples(*[ids.map(lambda text: f"<{text}>")] * 2), min_size=1),
+    st.lists(st.tuples(*[ids.map(lambda text: normalize("NFC", f"[{text}]"))] * 2), min_size=1),
     st.sampled_from(",;\t"),
 )
 def test_any_ids_that_the_csv_module_writes_come_back(tmp_path_factory, pairs, delimiter):
@@ -69,6 +70,7 @@ def test_any_ids_that_the_csv_module_writes_come_back(tmp_path_factory, pairs, d
         ("g.csv", "#ai,#ml\n#ml,#go\n", ["#ai LINKED #ml", "#ml LINKED #go"]),
         ("g.csv", "n1,n2\nn3,n4\n", ["n1 LINKED n2", "n3 LINKED n4"]),
         ("g.csv", "gene1,gene2\nTP53,MDM2\n", ["TP53 LINKED MDM2"]),
+        ("g.csv", "é,a,\nb,e\u0301,\n", ["b LINKED é", "é LINKED a"]),
         ("g.csv", "u,v\n1,2\n", ["1 LINKED 2"]),
         ("g.tsv", "a b\tlikes\tc\nd\tlikes\te\n", ["a b likes c", "d likes e"]),
         ("g.txt", "01\t_is\t02\n02\t_is\t03\n", ["01 _is 02", "02 _is 03"]),
@@ -136,7 +138,7 @@ def test_flat_folder_finds_the_labels_of_ends():
     folder = write(
         {
             "nodes.csv": "id,kind,dose\nd,Drug,5\nf,Disease,\n",
-            "Event.csv": "id,start,end\ne,1,2\n",
+            "Event.csv": "eventID,start,end\ne,1,2\n",
             "edges.csv": "source,relation,target\nd,TREATS,f\ne,ABOUT,f\ne,ABOUT,d\n",
             "README.txt": "Read me",
         }
@@ -175,7 +177,10 @@ def test_split_files_of_triples_make_one_graph():
         ),
         ({"A.csv": "id\n1\n", "B.csv": "id\n1\n", "e.csv": "from,to\n1,1\n"}, "Source__TYPE"),
         ({"e.csv": "source,target\na,b\nc,d,e\n"}, "row 3: 3 cells where 2"),
-        ({"e.csv": "source,target\na,b\nTotal,\n"}, "row 3: target is empty"),
+        ({"e.csv": "source,target\na,b\nc,\n"}, "row 3: target is empty"),
+        ({"A.csv": "id,name,n\na,b,1\nTotal,,1\n"}, "row 3 looks like a row of totals"),
+        ({"A.csv": "person,name,age\np1,Ada,36\n"}, "not the two ends of an edge"),
+        ({"e.csv": "arm,hand\nhead,tail\n"}, "the row above it looks like data"),
         ({"e.csv": 'source,target\na,"b\nc,d\ne,f\n'}, "row 2: a quote is not closed"),
         ({"e.csv": "source,target,weight\na,b,1\nb,c,#REF!\n"}, "row 3: weight is '#REF!'"),
         ({"e.csv": "source;target;weight\na;b;1,234\n"}, "row 2: weight is '1,234'"),

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -98,13 +98,17 @@ class Corpus:
 
     def _nodes(self, label: str) -> Nodes:
         rows = range(len(self._rows[label]))
-        properties = {"name": pa.array(map(self._names[label].get, rows), pa.large_string())}
+        properties = {"name": _text_column(map(self._names[label].get, rows))}
         if label == "Paper":
             years, texts = zip(*(self._papers.get(row, (None, None)) for row in rows), strict=True)
-            properties["text"] = pa.array(texts, pa.large_string())
-            properties["year"] = pa.array(years, pa.int32())
-        plain = {name: plain_array(pa.chunked_array([each])) for name, each in properties.items()}
-        return Nodes(pa.array(list(self._rows[label]), pa.string()), plain)
+            properties |= {"text": _text_column(texts), "year": pa.array(years, pa.int32())}
+        return Nodes(_text_column(self._rows[label]), properties)
+
+
+def _text_column(texts: Iterable[str | None]) -> pa.Array:
+    # JSON can spell half of a surrogate pair, which UTF-8 cannot.
+    encoded = (text and text.encode(errors="backslashreplace") for text in texts)
+    return plain_array(pa.chunked_array([pa.array(encoded, pa.large_string())]))
 
 
 def _distinct(triples: np.ndarray, years: np.ndarray) -> Edges:
