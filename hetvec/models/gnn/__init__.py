@@ -1,0 +1,1 @@
+"""Graph neural networks: message graphs, sampling, HGT and its attention kernels."""

@@ -1,0 +1,3 @@
+from hetvec.models.gnn.attention.plain import attend
+
+__all__ = ["attend"]

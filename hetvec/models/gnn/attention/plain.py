@@ -1,0 +1,34 @@
+"""Typed attention in plain torch: any device, any precision, and the fused kernels' oracle."""
+
+import torch
+from torch import Tensor
+
+from hetvec.models.gnn.plan import Block
+
+
+def attend(
+    query: Tensor,
+    key_value: Tensor,
+    gap_key_value: Tensor | None,
+    key_maps: Tensor,
+    value_maps: Tensor,
+    block: Block,
+) -> tuple[Tensor, Tensor]:
+    order = block.by_channel
+    target = block.target[order].long()
+    sent = key_value.index_select(0, block.source[order])
+    if block.gaps is not None and gap_key_value is not None:
+        sent = sent + gap_key_value.index_select(0, block.gaps.row[order])
+    runs = sent.split(torch.bincount(block.channel, minlength=len(key_maps)).tolist())
+    maps = torch.stack([key_maps, value_maps], dim=1)
+    turned = [torch.einsum("mxhi,xhij->mxhj", *pair) for pair in zip(runs, maps, strict=True)]
+    # Sums over a hub's messages need full precision, also under autocast.
+    key, value = torch.cat(turned).to(maps.dtype).unbind(1)
+
+    score = (key * query.index_select(0, target)).sum(-1)
+    lowest = score.new_full(query.shape[:2], -torch.inf)
+    peak = lowest.scatter_reduce(0, target[:, None].expand_as(score), score.detach(), "amax")
+    weight = (score - peak[target]).exp()
+    weight = weight / torch.zeros_like(peak).index_add(0, target, weight).index_select(0, target)
+    summed = value.new_zeros(query.shape).index_add(0, target, weight[..., None] * value)
+    return summed, torch.empty_like(weight).index_copy(0, order.long(), weight.detach())

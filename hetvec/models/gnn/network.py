@@ -1,0 +1,64 @@
+"""What every graph network shares: layers over a plan, and weights that are stored by name."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+import torch
+from torch import Tensor, nn
+
+from hetvec.errors import InputError
+from hetvec.models.gnn.messages import Schema
+from hetvec.models.gnn.plan import Plan
+
+
+class Network(nn.Module):
+    """A stack of layers, each called as `layer(x, block)`, all of width `dim`.
+
+    A layer keeps its typed weights stacked, in parameter dicts named `per_label` and
+    `per_channel`, so that a step costs no Python per relation.
+    """
+
+    def __init__(self, schema: Schema, dim: int, layers: Iterable[nn.Module]) -> None:
+        super().__init__()
+        self.schema = schema
+        self.dim = dim
+        self.layers = nn.ModuleList(layers)
+
+    def forward(self, x: Tensor, plan: Plan) -> Tensor:
+        """Map one row for each of `plan.inputs` to one row for each node that the plan wants."""
+        if plan.schema != self.schema or x.shape != (len(plan.inputs), self.dim):
+            raise ValueError(
+                f"Expected the network's own schema and inputs of {(len(plan.inputs), self.dim)}; "
+                f"got inputs of {tuple(x.shape)}."
+            )
+        for layer, block in zip(self.layers, plan.blocks, strict=True):
+            x = layer(x, block)
+        return x if plan.order is None else x.index_select(0, plan.order)
+
+    def named_weights(self) -> dict[str, Tensor]:
+        """A copy of the weights for safetensors, keyed by label and relation name."""
+        return {name: weight.to("cpu", copy=True) for name, weight in self._views().items()}
+
+    def load_named_weights(self, stored: Mapping[str, Tensor]) -> list[str]:
+        """Take the stored weights that this schema has a place for; name those left as they were."""
+        views = self._views()
+        for name in views.keys() & stored.keys():
+            if views[name].shape != stored[name].shape:
+                raise InputError(
+                    f"The stored weight {name} has shape {tuple(stored[name].shape)}, not "
+                    f"{tuple(views[name].shape)}. Use the dim and heads that it was trained with."
+                )
+            views[name].copy_(stored[name])
+        return [name for name in views if name not in stored]
+
+    def _views(self) -> dict[str, Tensor]:
+        owners = {"per_label": self.schema.labels, "per_channel": self.schema.channels}
+        views = {}
+        for name, parameter in self.named_parameters():
+            kind = next((part for part in name.split(".") if part in owners), None)
+            if kind is None:
+                views[name] = parameter.detach()
+            else:
+                for owner, row in zip(owners[kind], torch.unbind(parameter.detach()), strict=True):
+                    views[f"{name}/{json.dumps(owner)}"] = row
+        return views
