@@ -30,6 +30,7 @@ _HOMES = {
     "serve": "hetvec.flows.orchestration.launch",
     "similar": "hetvec.flows.vectors.similar",
     "unpublish": "hetvec.flows.publishing",
+    "serve_dashboard": "hetvec.ui.server",
     "write_graph": "hetvec.graph.folder",
 }
 __all__ = sorted(_HOMES)

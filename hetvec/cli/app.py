@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hetvec.cli import database, pipelines, vectors
+from hetvec.cli import dashboard, database, pipelines, vectors
 from hetvec.errors import HetvecError
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ app.command()(pipelines.runs)
 app.command()(vectors.refresh)
 app.command()(vectors.rollback)
 app.command()(vectors.unpublish)
+app.command()(dashboard.ui)
 
 
 def main() -> None:

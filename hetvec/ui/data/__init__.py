@@ -1,0 +1,1 @@
+"""What the dashboard knows, with no drawing: these modules do not import Streamlit."""

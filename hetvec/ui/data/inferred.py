@@ -1,0 +1,157 @@
+"""What the models say about the atlas's nodes: vectors, and ranked links."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from hetvec.flows.store.record import RunRecord, Score
+from hetvec.graph.embedding import Embedding, unit_rows
+from hetvec.graph.graph import Nodes, Relation
+from hetvec.models.paths.steps import Step
+from hetvec.ui.data.atlas import Atlas, Node, top
+from hetvec.ui.data.layout import flatten
+
+MAP_POINTS = 3000
+
+
+class _Table(NamedTuple):
+    """Vectors of one label, the atlas's number for each row or -1, and the rows' lengths."""
+
+    numbers: np.ndarray
+    vectors: np.ndarray
+    lengths: np.ndarray
+
+
+class Vectors:
+    """One run's vectors, so that none is ever compared with a vector from another space."""
+
+    def __init__(self, atlas: Atlas, embedding: Embedding, run: str) -> None:
+        self.run = run
+        self._atlas = atlas
+        self._own: dict[str, _Table] = {}
+        self._context: dict[str, _Table] = {}
+        self._rows = np.full(atlas.graph.num_nodes, -1)
+        self._maps: dict[str | None, Map] = {}
+        for label in filter(embedding.labels.__contains__, atlas.labels):
+            part = embedding.labels[label]
+            numbers = _numbers(atlas, label, part.nodes)
+            self._own[label] = self._context[label] = _table(numbers, part.vectors)
+            if part.context is not None:
+                self._context[label] = _table(numbers, part.context)
+            rows = np.flatnonzero((numbers >= 0) & np.isfinite(self._own[label].lengths))
+            self._rows[numbers[rows]] = rows
+        self.labels = [label for label in self._own if self.count(label)]
+
+    def has(self, node: Node) -> bool:
+        return self._rows[node.number] >= 0
+
+    def count(self, label: str | None = None) -> int:
+        return len(self._placed(label))
+
+    def of(self, node: Node) -> np.ndarray:
+        return unit_rows(self._own[node.label].vectors[self._rows[node.number]])
+
+    def nearness(self, node: Node) -> np.ndarray:
+        """The cosine from a node to every other, or NaN where either has no vector.
+
+        As in the published Cypher, another label is measured by its context vectors.
+        """
+        cosines = np.full(len(self._rows) + 1, np.nan, np.float32)
+        for label in self.labels if self.has(node) else []:
+            table = (self._own if label == node.label else self._context)[label]
+            cosines[table.numbers] = table.vectors @ self.of(node) / table.lengths
+        cosines[node.number] = np.nan
+        return cosines[:-1]
+
+    def map(self, label: str | None) -> "Map":
+        """A fixed sample of one label or of all, laid out once and then kept."""
+        if label not in self._maps:
+            placed = self._placed(label)
+            # Well-connected nodes are the landmarks that people know, so they are likelier.
+            odds = np.sqrt(self._atlas.degrees[placed] + 1)
+            draws = odds / np.random.default_rng(0).exponential(size=len(placed))
+            nodes = list(map(self._atlas.node, placed[np.sort(top(draws, MAP_POINTS))]))
+            vectors = np.array([self.of(node) for node in nodes])
+            self._maps[label] = Map(nodes, vectors, flatten(vectors), len(placed))
+        return self._maps[label]
+
+    def _placed(self, label: str | None) -> np.ndarray:
+        span = self._atlas.graph.span(label) if label else slice(0, None)
+        return span.start + np.flatnonzero(self._rows[span] >= 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """A sample of `total` nodes, with their unit vectors and their points on a plane."""
+
+    nodes: list[Node]
+    vectors: np.ndarray
+    points: np.ndarray
+    total: int
+
+    def place(self, vector: np.ndarray) -> np.ndarray:
+        """Where any node belongs: at the sampled node that is most like it."""
+        return self.points[np.argmax(self.vectors @ vector)]
+
+
+class Predictions:
+    """A link run's ranked partners. `step` leads from the nodes that it ranks for."""
+
+    def __init__(self, atlas: Atlas, record: RunRecord, table: pa.Table) -> None:
+        self.record = record
+        self.step = predicted_step(record)
+        self._atlas = atlas
+        ends = ("source", "target") if self.step.forward else ("target", "source")
+        queries, partners = (
+            atlas.graph.nodes[label].rows_of(table[end].combine_chunks())
+            for label, end in zip((self.step.start, self.step.end), ends, strict=True)
+        )
+        kept = partners >= 0
+        self._queries, self._scores = queries[kept], table["score"].to_numpy()[kept]
+        self._partners = atlas.graph.offsets[self.step.end] + partners[kept]
+
+    def of(self, node: Node) -> list[tuple[Node, float]]:
+        """A node's partners, best first, less those that were recorded since the run."""
+        places = np.flatnonzero(self._queries == node.row)
+        places = places[~np.isin(self._partners[places], self._atlas.neighbours(node, self.step))]
+        return [
+            (self._atlas.node(self._partners[place]), float(self._scores[place]))
+            for place in places[top(self._scores[places], len(places))]
+        ]
+
+    def score_for(self, node: Node) -> Score | None:
+        """The held-out score that fits a node: with no recorded partner, that of such nodes."""
+        cold = not len(self._atlas.neighbours(node, self.step))
+        scores = self.record.scores
+        fitting = [score for score in scores if cold and score.subset == "cold"]
+        return next(iter(fitting + scores), None)
+
+    @cached_property
+    def origins(self) -> list[str]:
+        """The commonest origins of the edges that the model learned from and was scored on."""
+        edges = np.arange(len(self._atlas.graph.edges[self.step.relation]))
+        counts = self._atlas.origins(self.step, edges).drop_null().value_counts()
+        return counts.field(0).take(top(counts.field(1).to_numpy(), 3)).to_pylist()
+
+
+def predicted_step(record: RunRecord) -> Step:
+    task = record.reports["task"]
+    return Step(Relation(*task["relation"]), task["query_end"] == "source")
+
+
+def _numbers(atlas: Atlas, label: str, stored: Nodes) -> np.ndarray:
+    current = atlas.graph.nodes[label]
+    rows = current.rows_of(stored.ids)
+    found = rows >= 0
+    if stored.fingerprints is not None and current.fingerprints is not None:
+        # Neo4j gives a deleted node's element id to the next new one.
+        found &= np.asarray(stored.fingerprints) == np.asarray(current.fingerprints)[rows]
+    return np.where(found, atlas.graph.offsets[label] + rows, -1)
+
+
+def _table(numbers: np.ndarray, vectors: np.ndarray) -> _Table:
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return _Table(numbers, vectors, np.where(lengths > 0, lengths, np.nan))

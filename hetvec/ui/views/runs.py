@@ -1,0 +1,162 @@
+"""Runs: what is published, and the history with each run's scores and training."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+import streamlit as st
+from markupsafe import Markup
+
+from hetvec.connectors.publishing.record import Publication
+from hetvec.flows.store.record import RunRecord
+from hetvec.flows.store.runs import runs
+from hetvec.ui.data.scene import Scene
+from hetvec.ui.data.source import Status
+from hetvec.ui.views import diagram
+from hetvec.ui.views.html import address, aside, counted, joined, meter, notice, show, table, tag
+from hetvec.ui.views.widgets import against_baseline, export, metric_name, option
+
+_LISTED = 30
+
+
+def run_history(status: Status | None, scene: Scene | None) -> None:
+    """The history comes from the run store, so it shows even while the database is down."""
+    records = status.records if status else runs()
+    by_id = {record.id: record for record in records}
+    show(tag("h1", "Runs"))
+    if status and status.published:
+        rows = [_published(each, by_id, scene) for each in status.published]
+        headings = ["Name", "Holds", "State", "Run", "Published", "The graph since"]
+        show(tag("h2", "Published now"), table(headings, rows))
+    elif status:
+        show(aside("Nothing is published in this database."))
+    if not records:
+        return show(notice("No runs yet. `hetvec embed metapath2vec --write embedding` makes one."))
+    chosen = by_id[option("run", by_id) or records[0].id]
+    left, right = st.columns(2, gap="large")
+    with left:
+        rows = [_listed(record, record is chosen) for record in records[:_LISTED]]
+        show(
+            tag("h2", "History"),
+            table(["Run", "What", "Status", "Held-out score"], rows),
+            aside(f"The newest {_LISTED}. The CSV has them all.") if records[_LISTED:] else None,
+        )
+        export(None, "runs", lambda: _table(records))
+    with right:
+        _details(chosen, scene)
+
+
+def _published(live: Publication, by_id: Mapping[str, RunRecord], scene: Scene | None) -> list[Any]:
+    state = (
+        "complete" if live.state == "complete" else "being written" if live.busy else "broke off"
+    )
+    record, change = by_id.get(live.run or ""), "unknown"
+    if record and scene and "nodes" in record.counts:
+        graph = scene.atlas.graph
+        nodes = graph.num_nodes - sum(record.counts["nodes"].values())
+        edges = graph.num_edges - sum(record.counts["edges"].values())
+        change = f"{nodes:+,} nodes, {edges:+,} links" if nodes or edges else "same counts"
+    run = _link(record) if record else live.run
+    return [live.name, live.kind, state, run, live.published_at and ago(live.published_at), change]
+
+
+def ago(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= length:
+            return f"{counted(int(seconds // length), unit)} ago"
+    return "just now"
+
+
+def _link(record: RunRecord) -> Markup:
+    return tag("a.action", record.id, href=address("runs", run=record.id))
+
+
+def _what(record: RunRecord) -> str:
+    task = record.config.get("task", {})
+    subject = task.get("link") or task.get("classify") or record.name
+    return " ".join(filter(None, [record.command, record.method, subject and f"({subject})"]))
+
+
+def _listed(record: RunRecord, chosen: bool) -> list[Any]:
+    return [
+        _link(record) + aside(ago(record.started)),
+        tag("b" if chosen else "span", _what(record)),
+        tag(f"span.status.{record.status}", record.status),
+        tag("span.aside", against_baseline(record.scores[0]) if record.scores else "none"),
+    ]
+
+
+def _details(record: RunRecord, scene: Scene | None) -> None:
+    sizes = [
+        counted(sum(record.counts[key].values()), noun)
+        for key, noun in (("nodes", "node"), ("edges", "link"))
+        if key in record.counts
+    ]
+    times = [f"{step} {seconds:,.1f} s" for step, seconds in record.timings.items()]
+    scores = [
+        (
+            metric_name(score) + (f" ({score.subset})" if score.subset != "test" else ""),
+            meter(score.value, f"{score.value:.3f}"),
+            meter(score.baseline, f"{score.baseline:.3f} {score.baseline_name}"),
+            f"{score.count:,}",
+        )
+        for score in record.scores
+    ]
+    models = [x for x in (scene.predictions if scene else ()) if x.record.id == record.id]
+    show(
+        tag("h2", _what(record)),
+        aside(record.id, f"seed {record.seed}", *sizes, joined(times)),
+        notice(record.message) if record.message else None,
+        table(["Measure", "Held out", "Baseline", "Cases"], scores) if scores else None,
+        *(aside(f"Learned and scored on: {'; '.join(x.origins)}.") for x in models if x.origins),
+    )
+    if curves := dict(_reported(record.reports, "losses")):
+        show(tag("h3", "Training loss"))
+        st.echarts_chart(_loss_chart(curves), height=240, alt="The loss as training went on")
+    for _, paths in list(_reported(record.reports, "meta_paths"))[-1:]:
+        most = max(abs(each["weight"]) for each in paths) or 1
+        rows = [(x["path"], meter(abs(x["weight"]) / most, f"{x['weight']:.3f}")) for x in paths]
+        show(tag("h3", "Meta-paths that it learned"), table(["Path", "Weight"], rows[:10]))
+    with st.expander("The whole record"):
+        st.code(record.model_dump_json(indent=1), "json", height=400)
+
+
+def _reported(report: Mapping[str, Any], key: str, at: str = "") -> Iterator[tuple[str, Any]]:
+    """Every value under `key`, however deep, with the name of the step that reported it."""
+    for name, value in report.items():
+        if name == key and value:
+            yield at.strip(), value
+        elif isinstance(value, Mapping):
+            yield from _reported(value, key, f"{at} {name}")
+
+
+def _loss_chart(curves: Mapping[str, Sequence[float]]) -> dict[str, Any]:
+    return {
+        "color": diagram.COLOURS[1:],
+        "grid": {"left": 8, "right": 16, "top": 10, "bottom": 30},
+        "legend": diagram.LEGEND,
+        "tooltip": {"trigger": "axis"},
+        "xAxis": {"type": "value", "min": 1, "max": "dataMax", "minInterval": 1},
+        "yAxis": {"type": "value", "scale": True},
+        "series": [
+            {"type": "line", "name": name, "showSymbol": False, "data": list(enumerate(losses, 1))}
+            for name, losses in curves.items()
+        ],
+    }
+
+
+def _table(records: Sequence[RunRecord]) -> pa.Table:
+    fields = ("metric", "subset", "value", "baseline", "baseline_name", "count")
+    return pa.Table.from_pylist(
+        [
+            {
+                "run": record.id,
+                **record.model_dump(include={"started", "command", "method", "name", "status"}),
+                **{field: getattr(score, field, None) for field in fields},
+            }
+            for record in records
+            for score in record.scores or [None]
+        ]
+    )
