@@ -9,14 +9,14 @@ which costs a fraction of the arithmetic and of the memory traffic for the same 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from hetvec.models.lanes import aligned_zeros
 from hetvec.models.parallel import in_parallel
-from hetvec.models.walks.choices import Choices, make_choices
+from hetvec.models.walks.choices import Choices, choose_each, make_choices
 from hetvec.models.walks.skipgram_cpu import train_walks
 from hetvec.models.walks.walker import END, Walks
 
@@ -48,7 +48,7 @@ class SkipGram:
     window: int
     negatives: int
     rate: float
-    pace: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
+    pace: np.ndarray
     context_pace: float = 1.0
 
     @classmethod
@@ -62,7 +62,15 @@ class SkipGram:
         vectors -= 0.5
         vectors *= 2 / dim
         vectors[:, dim:] = 0
-        return cls(vectors, context, np.zeros(nodes, bool), noise, dim, window, negatives, rate)
+        reached, pace = np.zeros(nodes, bool), np.ones(nodes, np.float32)
+        return cls(vectors, context, reached, noise, dim, window, negatives, rate, pace)
+
+    def sample(self, walks: Walks, job: range) -> tuple[np.ndarray, np.ndarray]:
+        """The job's walks end to end, and a noise node for each position."""
+        nodes = walks.make(job.start, len(job)).ravel()
+        kinds = np.where(nodes == END, END, self.noise.kinds[nodes])
+        first = job.start * walks.length
+        return nodes, choose_each(self.noise.choices, kinds, walks.seed // 2, first)
 
     def train(self, walks: Walks, part: range, count: int, threads: int | None) -> Iterator[int]:
         """Train on `part` of `count` walks on the CPU, yielding how many each job did.
@@ -71,20 +79,20 @@ class SkipGram:
         """
 
         def work(job: range) -> int:
-            batch = walks.make(job.start, len(job))
-            self.reached[batch[batch != END]] = True
+            nodes, noise = self.sample(walks, job)
+            self.reached[nodes[nodes != END]] = True
+            rate = self.rate * (1 - job.start / count)
             train_walks(
-                batch,
+                nodes,
+                noise,
+                walks.length,
                 self.vectors,
                 self.context,
-                self.noise.choices,
                 self.noise.kinds,
+                (rate, rate * self.context_pace),
                 self.pace,
-                self.context_pace,
                 self.window,
                 self.negatives,
-                self.rate * (1 - job.start / count),
-                walks.seed ^ (job.start + 1) << 20,
             )
             return len(job)
 

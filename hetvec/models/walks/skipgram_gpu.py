@@ -18,7 +18,6 @@ from torch import Tensor
 
 from hetvec.errors import SettingsError
 from hetvec.models.device import Device
-from hetvec.models.walks.choices import choose_each
 from hetvec.models.walks.skipgram import SkipGram, pieces
 from hetvec.models.walks.walker import END, Walks
 
@@ -71,8 +70,7 @@ def _train(model: SkipGram, walks: Walks, part: range, count: int, device: Devic
     visits, centres = model.noise.visits, TILE - 2 * model.window
     at_once = int(np.clip(float(os.environ.get("FL",1))*np.count_nonzero(visits) // centres, 1, _MOST_TILES_AT_ONCE))
     crowd = (visits * ((at_once - 1) * centres / visits.sum())).astype(np.float32)
-    pace = model.pace if len(model.pace) else np.ones(len(visits), np.float32)
-    tables = Tables(*map(put, (model.vectors, model.context, model.noise.kinds, pace, crowd)))
+    tables = Tables(*map(put, (model.vectors, model.context, model.noise.kinds, model.pace, crowd)))
     reached = put(np.append(model.reached, False))
 
     if device.triton:
@@ -84,7 +82,7 @@ def _train(model: SkipGram, walks: Walks, part: range, count: int, device: Devic
         update = update_with_torch
 
         def sample(job: range) -> tuple[Tensor, Tensor]:  # type: ignore[misc]
-            nodes, noise = sample_on_cpu(model, walks, job)
+            nodes, noise = model.sample(walks, job)
             return put(nodes), put(noise)
 
     for job in pieces(part, max(1, min(_BATCH_POSITIONS // walks.length, count // 64))):
@@ -97,13 +95,6 @@ def _train(model: SkipGram, walks: Walks, part: range, count: int, device: Devic
     torch.from_numpy(model.vectors).copy_(tables.vectors)
     torch.from_numpy(model.context).copy_(tables.context)
     torch.from_numpy(model.reached).copy_(reached[:END])
-
-
-def sample_on_cpu(model: SkipGram, walks: Walks, job: range) -> tuple[np.ndarray, np.ndarray]:
-    """The job's walks end to end, and a noise node for each position."""
-    nodes = walks.make(job.start, len(job)).ravel()
-    kinds = np.where(nodes == END, END, model.noise.kinds[nodes])
-    return nodes, choose_each(model.noise.choices, kinds, walks.seed // 2, job.start * walks.length)
 
 
 def update_with_torch(tables: Tables, nodes: Tensor, noise: Tensor, step: Step) -> None:
