@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from hetvec.errors import SettingsError
 from hetvec.models.gnn.attention import attend
+from hetvec.models.gnn.attention.operands import Operands
 from hetvec.models.gnn.messages import Schema
 from hetvec.models.gnn.network import Network
 from hetvec.models.gnn.plan import Block, Offsets
@@ -85,21 +86,20 @@ class HGTLayer(nn.Module):
         typed, head = self.per_label, (self.heads, x.shape[1] // self.heads)
         query = typed_linear(own, typed.query, typed.query_bias, block.target_offsets)
         key_value = typed_linear(x, typed.key_value, typed.key_value_bias, block.source_offsets)
-        gap_key_value = None
+        gap_key_value = key_value.new_empty(0, key_value.shape[1])
         if block.gaps is not None:
             # Keys and values are linear in their input, so time adds one row per distinct gap.
             encoded = sinusoid(block.gaps.values, x.shape[1]).to(self.time.dtype) @ self.time
             gap_key_value = typed_linear(encoded, typed.key_value, None, block.gaps.offsets)
-            gap_key_value = gap_key_value.unflatten(1, (2, *head))
         scale = self.per_channel.prior[..., None, None] / math.sqrt(head[1])
-        return attend(
+        operands = Operands(
             query.unflatten(1, head),
             key_value.unflatten(1, (2, *head)),
-            gap_key_value,
+            gap_key_value.unflatten(1, (2, *head)),
             self.per_channel.key_map * scale,
             self.per_channel.value_map,
-            block,
         )
+        return attend(operands, block)
 
     def _update(self, summed: Tensor, own: Tensor, offsets: Offsets) -> Tensor:
         typed = self.per_label

@@ -15,6 +15,7 @@ from torch import Tensor
 from hetvec.models.gnn.messages import MessageGraph, Schema
 
 Offsets = tuple[int, ...]
+TILE = 64
 
 
 class Gaps(NamedTuple):
@@ -49,6 +50,17 @@ class Block:
     def by_channel(self) -> Tensor:
         """The messages' positions, ordered by channel and then by target."""
         return self.channel.argsort(stable=True).int()
+
+    @cached_property
+    def tiles(self) -> Tensor:
+        """Cuts `by_channel` into rows of (channel, start, stop), of at most `TILE` messages."""
+        counts = torch.bincount(self.channel)
+        pieces = -(-counts // TILE)
+        channel = torch.repeat_interleave(pieces)
+        stop = counts.cumsum(0)
+        nth = torch.arange(len(channel), device=stop.device) - (pieces.cumsum(0) - pieces)[channel]
+        start = (stop - counts)[channel] + nth * TILE
+        return torch.stack([channel, start, torch.minimum(start + TILE, stop[channel])], dim=1)
 
     def to(self, device: torch.device | str) -> Block:
         values = {field.name: getattr(self, field.name) for field in fields(self)}

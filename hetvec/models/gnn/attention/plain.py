@@ -3,21 +3,16 @@
 import torch
 from torch import Tensor
 
+from hetvec.models.gnn.attention.operands import Operands
 from hetvec.models.gnn.plan import Block
 
 
-def attend(
-    query: Tensor,
-    key_value: Tensor,
-    gap_key_value: Tensor | None,
-    key_maps: Tensor,
-    value_maps: Tensor,
-    block: Block,
-) -> tuple[Tensor, Tensor]:
+def attend(operands: Operands, block: Block) -> tuple[Tensor, Tensor]:
+    query, key_value, gap_key_value, key_maps, value_maps = operands
     order = block.by_channel
     target = block.target[order].long()
     sent = key_value.index_select(0, block.source[order])
-    if block.gaps is not None and gap_key_value is not None:
+    if block.gaps is not None:
         sent = sent + gap_key_value.index_select(0, block.gaps.row[order])
     runs = sent.split(torch.bincount(block.channel, minlength=len(key_maps)).tolist())
     maps = torch.stack([key_maps, value_maps], dim=1)
