@@ -15,6 +15,7 @@ _HOMES = {
     "Selection": "hetvec.connectors.database.selection",
     "connect": "hetvec.connectors.database.connection",
     "extract": "hetvec.connectors.database.extract",
+    "init": "hetvec.flows.starter",
     "inspect": "hetvec.flows.inspection",
     "load": "hetvec.connectors.database.load",
     "embed": "hetvec.flows.vectors.embed",

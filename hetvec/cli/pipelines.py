@@ -6,18 +6,18 @@ from typing import Annotated
 
 import typer
 
-from hetvec.cli.options import JsonOption
+from hetvec.cli.options import GraphOption, JsonOption
 from hetvec.cli.vectors import DryRunOption, print_queries
 
 ConfigArgument = Annotated[Path, typer.Argument(metavar="[CONFIG]", help="The config file.")]
 _DEFAULT = Path("hetvec.toml")
 
 
-def init(config: ConfigArgument = _DEFAULT) -> None:
+def init(config: ConfigArgument = _DEFAULT, graph: GraphOption = None) -> None:
     """Write a commented hetvec.toml from the database's schema."""
     from hetvec.flows.starter import init
 
-    init(config)
+    init(config, graph)
     print(f"Wrote {config}. Look it over, then start it with `hetvec run`.")
 
 

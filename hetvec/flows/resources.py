@@ -40,8 +40,8 @@ def check_memory(method: Method, graph: Graph, tables: int = 0) -> None:
     if needed > free:
         lower = f"Lower the setting `dim` (now {dim}), or select" if dim else "Select"
         raise RunError(
-            f"{method.name} would need about {needed / 1e9:,.1f} GB of memory for "
-            f"{graph.num_nodes:,} nodes and {graph.num_edges:,} edges, and {free / 1e9:,.1f} GB is "
+            f"{method.name} would need about {needed / 1e9:,.2f} GB of memory for "
+            f"{graph.num_nodes:,} nodes and {graph.num_edges:,} edges, and {free / 1e9:,.2f} GB is "
             f"available. Nothing was started. {lower} less of the graph with [select] in "
             "hetvec.toml."
         )

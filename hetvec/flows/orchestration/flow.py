@@ -35,7 +35,8 @@ caller_connection: ContextVar[Connection] = ContextVar("connection", default=Non
 _RETRY_DELAYS: list[float] = [2, 5, 10, 20, 30, 60]
 
 
-@flow(name="hetvec", persist_result=False)
+# Prefect stores a failure whatever it is told, and by default as a pickle.
+@flow(name="hetvec", persist_result=False, result_serializer="json")
 def hetvec_flow(
     config: str | dict[str, Any] = str(DEFAULT_PATH), force: bool = False, dry_run: bool = False
 ) -> list[str]:

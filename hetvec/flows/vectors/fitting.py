@@ -40,7 +40,7 @@ def evaluate_vectors(run: Run, graph: Graph, compute: Compute) -> None:
 
     It always starts afresh, since the published vectors have seen those edges.
     """
-    from hetvec.flows.training import record_evaluation
+    from hetvec.flows.scores import record_evaluation
     from hetvec.tasks.probe import Probe
 
     probe = Probe(graph)
