@@ -5,8 +5,9 @@ resets torch's thread count. Plain threads have none of those faults, and Ctrl-C
 between two jobs.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from hetvec.models.threads import thread_count
@@ -18,9 +19,19 @@ ResultT = TypeVar("ResultT")
 def in_parallel(
     work: Callable[[JobT], ResultT], jobs: Iterable[JobT], threads: int | None = None
 ) -> Iterator[ResultT]:
-    """Yield `work(job)` for each job, in order. An error or Ctrl-C cancels the jobs not begun."""
-    pool = ThreadPoolExecutor(threads or thread_count())
+    """Yield `work(job)` for each job, in order, working only a few jobs ahead of the caller.
+
+    An error or Ctrl-C cancels the jobs not begun.
+    """
+    threads = threads or thread_count()
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[ResultT]] = deque()
     try:
-        yield from pool.map(work, jobs)
+        for job in jobs:
+            pending.append(pool.submit(work, job))
+            if len(pending) > 3 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
