@@ -118,6 +118,11 @@ class MessageGraph:
     def target(self) -> np.ndarray:
         return np.repeat(np.arange(self.num_nodes, dtype=np.int32), np.diff(self.indptr))
 
+    def by_label(self, marked: np.ndarray) -> np.ndarray:
+        """The nodes that a boolean array marks, ordered by label and then by index."""
+        nodes = np.flatnonzero(marked)
+        return nodes[np.argsort(self.labels[nodes], kind="stable")]
+
     def where(self, keep: np.ndarray) -> MessageGraph:
         """The messages for which the boolean array `keep` holds."""
         indptr = self.indptr - np.searchsorted(np.flatnonzero(~keep), self.indptr)

@@ -127,8 +127,7 @@ def _block(
 
 def _number(graph: MessageGraph, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The marked nodes by label, and each one's position among them."""
-    nodes = np.flatnonzero(marked)
-    nodes = nodes[np.argsort(graph.labels[nodes], kind="stable")]
+    nodes = graph.by_label(marked)
     position = np.empty(graph.num_nodes, np.int32)
     position[nodes] = np.arange(len(nodes))
     return nodes, position

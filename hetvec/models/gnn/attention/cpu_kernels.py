@@ -70,7 +70,9 @@ def score(
                 peak[head] = max(peak[head], value)
         for message in range(start, stop):
             for head in range(heads):
-                scores[message, head] = np.maximum(scores[message, head] - peak[head], _LOWEST_SCORE)
+                scores[message, head] = np.maximum(
+                    scores[message, head] - peak[head], _LOWEST_SCORE
+                )
 
 
 @_kernel
@@ -196,7 +198,9 @@ def _sent(key_value: Array, gap_key_value: Array, source: int, gap: int, at: int
 
 
 @_helper
-def _return(key_value: Array, gap_key_value: Array, source: int, gap: int, at: int, by: Any) -> None:
+def _return(
+    key_value: Array, gap_key_value: Array, source: int, gap: int, at: int, by: Any
+) -> None:
     """The adjoint of `_sent`."""
     _add(key_value, source + at, by)
     if gap >= 0:
