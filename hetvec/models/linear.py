@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import csr_array
 from scipy.special import expit, log_softmax, softmax
 
 from hetvec.graph.embedding import Embedding, unit_rows
 from hetvec.graph.graph import Graph
 from hetvec.models.base import ClassProblem, Fit, LinkProblem
-from hetvec.models.ranking import end_labels, known_pairs, partner_matrix, query_first
+from hetvec.models.likeness import Likeness
+from hetvec.models.ranking import known_pairs, partner_matrix, query_first
 
 _PENALTIES = (3.0, 0.3, 0.03, 0.003)
 _USUAL_PENALTY = 0.3
@@ -83,32 +83,14 @@ def classify_vectors(graph: Graph, problem: ClassProblem, embedding: Embedding) 
     return replace(classify_rows(vectors, problem), embedding=embedding)
 
 
-def pair_factors(
-    graph: Graph, problem: LinkProblem, embedding: Embedding, partners_of: csr_array
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Three cosines between queries and partners, each as two tables to multiply.
-
-    They compare the query with the partner, the query with the partner's known queries, and the
-    query's known partners with the partner.
-    """
-    queries, partners = (graph.span(label) for label in end_labels(problem))
-    vectors, context = embedding.on(graph)[0], embedding.on(graph, context=True)[0]
-    query, partner = (unit_rows(x - x.mean(axis=0)) for x in (vectors[queries], vectors[partners]))
-    return [
-        (unit_rows(vectors[queries]), unit_rows(context[partners])),
-        (query, unit_rows(partners_of.T @ query)),
-        (unit_rows(partners_of @ partner), partner),
-    ]
-
-
 def rank_vectors(graph: Graph, problem: LinkProblem, embedding: Embedding) -> Fit:
-    """Rank partners by a weighted sum of `pair_factors` and the partner's log degree.
+    """Rank partners by a weighted sum of `Likeness` cosines and the partner's log degree.
 
     The weights are fitted on the validation edges, because the vectors have seen the others.
     """
     training = known_pairs(graph, problem)[: len(graph.edges[problem.relation])]
     partners_of = partner_matrix(graph, problem, training)
-    factors = pair_factors(graph, problem, embedding, partners_of)
+    factors = Likeness.of(graph, problem, embedding, partners_of).factors()
     popularity = np.log1p(partners_of.sum(axis=0))[:, None]
     factors.append((np.ones((partners_of.shape[0], 1), np.float32), popularity))
     if len(problem.validation):

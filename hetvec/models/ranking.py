@@ -4,18 +4,32 @@ A *query* is a row at the relation's `query_end`, and a *partner* a row at its o
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from hetvec.graph.graph import Graph
-from hetvec.models.base import LinkProblem
+from hetvec.models.base import Fit, LinkProblem
 
 Predict = Callable[[np.ndarray], np.ndarray]
 Pool = Callable[[int, int], np.ndarray]
 
 _SCORES_PER_BLOCK = 1 << 22
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ShortlistFit(Fit):
+    """A ranker that scores a few likely partners of each query, so that it need not score all.
+
+    `shortlist(rows, size)` gives at least `size` new partners [rows, slots] where a query has that
+    many left, with -1 in empty slots, and their scores. `score_given(rows, partners)` scores
+    partners [rows, slots] of the caller's choosing on the same scale.
+    """
+
+    shortlist: Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
+    score_given: Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def end_labels(problem: LinkProblem) -> tuple[str, str]:

@@ -9,6 +9,8 @@ from hetvec.graph.graph import Graph
 from hetvec.models.base import Fit, LinkProblem
 from hetvec.models.ranking import (
     Pool,
+    Predict,
+    ShortlistFit,
     blocks,
     end_labels,
     pair_matrix,
@@ -57,26 +59,73 @@ def namesakes(graph: Graph, label: str, name: str) -> Pool:
     return lambda _, partner: np.unique(holders[row_of(values, partner)].indices)
 
 
+def pooled(fit: Fit, pairs: np.ndarray, pool: Pool | None, width: int) -> Predict:
+    """A `predict` that has full scores for these (query, partner) pairs and their pools."""
+    if pool is None or not isinstance(fit, ShortlistFit) or not len(pairs):
+        return fit.predict
+    pools = [np.append(pool(query, partner), partner) for query, partner in pairs]
+    queries = np.repeat(pairs[:, 0], list(map(len, pools)))
+    offered = pair_matrix(
+        np.column_stack([queries, np.concatenate(pools)]), (queries.max() + 1, width)
+    )
+
+    def predict(rows: np.ndarray) -> np.ndarray:
+        scores = np.zeros((len(rows), width + 1), np.float32)
+        partners = _padded(offered[rows])
+        np.put_along_axis(scores, partners, fit.score_given(rows, partners), axis=1)
+        return scores[:, :-1]
+
+    return predict
+
+
 def best_partners(
     fit: Fit, excluded: csr_array, top_k: int, given: csr_array | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each query's best (query, partner) pairs and their scores, by query and then best first."""
     size, width = excluded.shape
-    queries = np.arange(size) if given is None else np.flatnonzero(np.diff(given.indptr))
-    top_k = min(top_k, width)
-    pairs, values = [], []
+    queries = np.arange(size)
+    if given is not None:
+        given = csr_array(given > excluded)
+        queries = np.flatnonzero(np.diff(given.indptr))
+    if isinstance(fit, ShortlistFit):
+        width = max(512, 2 * min(top_k, width)) if given is None else np.diff(given.indptr).max()
+    pairs, values = [np.zeros((0, 2), np.int64)], [np.zeros(0, np.float32)]
     with progress("Ranking", len(queries)) as advance:
         for rows in blocks(queries, width):
-            costs = -np.asarray(fit.predict(rows), np.float32)
-            costs[excluded[rows].nonzero()] = np.inf
-            if given is not None:
-                costs[given[rows].toarray() == 0] = np.inf
-            best = np.argpartition(costs, top_k - 1, axis=1)[:, :top_k]
-            costs = np.take_along_axis(costs, best, axis=1)
-            order = np.lexsort((best, costs), axis=1)
-            best, costs = (np.take_along_axis(each, order, axis=1) for each in (best, costs))
+            partners, scores = _offers(fit, rows, excluded, top_k, given)
+            costs = np.where(partners < 0, np.inf, -scores)
+            best = np.argpartition(costs, min(top_k, costs.shape[1]) - 1, axis=1)[:, :top_k]
+            partners, costs = (np.take_along_axis(each, best, axis=1) for each in (partners, costs))
+            order = np.lexsort((partners, costs), axis=1)
+            partners, costs = (
+                np.take_along_axis(each, order, axis=1) for each in (partners, costs)
+            )
             kept = np.isfinite(costs)
-            pairs.append(np.column_stack([np.repeat(rows, kept.sum(axis=1)), best[kept]]))
+            pairs.append(np.column_stack([np.repeat(rows, kept.sum(axis=1)), partners[kept]]))
             values.append(-costs[kept])
             advance(len(rows))
-    return np.concatenate(pairs), np.concatenate(values)
+    return np.concatenate(pairs), np.concatenate(values, dtype=np.float32)
+
+
+def _offers(
+    fit: Fit, rows: np.ndarray, excluded: csr_array, top_k: int, given: csr_array | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The partners [rows, slots] that may be ranked, with -1 in empty slots, and their scores."""
+    if given is not None:
+        partners = _padded(given[rows])
+        if isinstance(fit, ShortlistFit):
+            return partners, fit.score_given(rows, partners)
+        return partners, np.take_along_axis(fit.predict(rows), partners, axis=1)
+    if isinstance(fit, ShortlistFit):
+        return fit.shortlist(rows, top_k)
+    partners = np.tile(np.arange(excluded.shape[1], dtype=np.int32), (len(rows), 1))
+    partners[excluded[rows].nonzero()] = -1
+    return partners, fit.predict(rows)
+
+
+def _padded(matrix: csr_array) -> np.ndarray:
+    """Each row's columns, filled up with -1."""
+    sizes = np.diff(matrix.indptr)
+    table = np.full((len(sizes), sizes.max()), -1, np.int32)
+    table[np.arange(table.shape[1]) < sizes[:, None]] = matrix.indices
+    return table

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -51,7 +52,6 @@ class ClassTrial(Trial):
     """Predict a property of one label from the nodes that have it."""
 
     kind = Classifier
-    default_method = "propagation"
     problem: ClassProblem
 
     def __init__(self, graph: Graph, task: Task, seed: int = 0) -> None:
@@ -168,8 +168,10 @@ class ClassTrial(Trial):
             validation_targets=truth[:0],
         )
 
-    def _counts(self) -> dict[str, int]:
+    def _details(self) -> dict[str, Any]:
         return {
+            "label": self.label,
+            "property": self.property,
             "train": len(self.problem.train),
             "validation": len(self.problem.validation),
             "test": len(self._test),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,7 @@ from hetvec.models.ranking import (
     query_first,
     ruled_out,
 )
-from hetvec.tasks.candidates import best_partners, given_candidates, listed, namesakes
+from hetvec.tasks.candidates import best_partners, given_candidates, listed, namesakes, pooled
 from hetvec.tasks.metrics import Evaluation, rank_evaluation
 from hetvec.tasks.restating import restating_classes, restating_links, without
 from hetvec.tasks.splits import (
@@ -77,7 +77,6 @@ class LinkTrial(Trial):
     """Rank a relation's partners. `candidates` has `source` and `target` ids to choose among."""
 
     kind = Ranker
-    default_method = "paths"
     problem: LinkProblem
 
     def __init__(
@@ -161,7 +160,8 @@ class LinkTrial(Trial):
         excluded = ruled_out(self.whole, self._whole_problem())
         known = partner_matrix(self.graph, self.problem, known_pairs(self.graph, self.problem))
         degrees = known.sum(axis=0)
-        ranks, rivals = filtered_ranks(fit.predict, pairs, excluded, self._pool)
+        predict = pooled(fit, pairs, self._pool, len(degrees))
+        ranks, rivals = filtered_ranks(predict, pairs, excluded, self._pool)
         degree_ranks, _ = filtered_ranks(
             lambda rows: np.broadcast_to(degrees, (len(rows), len(degrees))),
             pairs,
@@ -200,8 +200,10 @@ class LinkTrial(Trial):
     def _whole_problem(self) -> LinkProblem:
         return replace(self.problem, validation=self.problem.validation[:0], evaluating=False)
 
-    def _counts(self) -> dict[str, int]:
+    def _details(self) -> dict[str, Any]:
         return {
+            "relation": list(self.relation),
+            "query_end": self.problem.query_end,
             "train": len(self.graph.edges[self.relation]),
             "validation": len(self.problem.validation),
             "test": len(self._test),

@@ -1,16 +1,15 @@
 """A task made ready on one graph: data held out, restatements removed, any method scorable."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from hetvec.errors import SettingsError
 from hetvec.graph.embedding import Embedding
 from hetvec.graph.graph import Graph
-from hetvec.models import registry
 from hetvec.models.base import Embedder, Fit, Method
 from hetvec.tasks.metrics import Evaluation
 from hetvec.tasks.splits import Split, late_nodes
@@ -20,7 +19,6 @@ class Trial(ABC):
     """`graph` and `problem` are all that an evaluation fit may see. A refit sees `whole`."""
 
     kind: ClassVar[type[Method]]
-    default_method: ClassVar[str]
 
     graph: Graph
     whole: Graph
@@ -32,11 +30,13 @@ class Trial(ABC):
         """The evaluation fit. A plain embedder gets a small linear head."""
         return self._fit(method, self.graph, self.problem, pretrained)
 
-    def refit(self, method: Method, evaluated: Fit, pretrained: Path | None = None) -> Fit:
-        """Fit everything, with the choices that validation made for the evaluation fit."""
-        problem = replace(self._whole_problem(), chosen=evaluated.chosen)
+    def refit(
+        self, method: Method, chosen: Mapping[str, Any], pretrained: Path | None = None
+    ) -> Fit:
+        """Fit everything, with what validation had `chosen` for the evaluation fit."""
+        problem = replace(self._whole_problem(), chosen=chosen)
         fit = self._fit(method, self.whole, problem, pretrained)
-        return replace(fit, chosen={**evaluated.chosen, **fit.chosen})
+        return replace(fit, chosen={**chosen, **fit.chosen})
 
     def score_embedding(self, embedding: Embedding) -> Evaluation:
         """Score vectors that were fitted on `graph`."""
@@ -48,25 +48,11 @@ class Trial(ABC):
         return self.graph.subgraph({label: ~mask for label, mask in late.items()})
 
     def describe(self) -> dict[str, Any]:
-        """The split, its counts and what was dropped for restating the target, as JSON values."""
+        """The target, the split, its counts and what was dropped for restating the target, as JSON values."""
         cutoff = {} if self.split.cutoff is None else {"tested_from": self.split.cutoff}
-        return {"split": self.split.name, **cutoff, **self._counts(), "dropped": self.dropped}
-
-    def check(self, method: Method, pretrained: Path | None = None) -> None:
-        """Refuse a method that cannot do this task."""
-        if isinstance(method, self.kind):
-            return
-        able = registry.names(self.kind)
-        if not isinstance(method, Embedder):
-            choices = ", ".join(dict.fromkeys([*able, *registry.names(Embedder)]))
-            raise SettingsError(
-                f"{method.name} is no {self.kind.__name__.lower()}. Choose one of: {choices}."
-            )
-        if pretrained:
-            raise SettingsError(f"{method.name} cannot be fine-tuned. Leave out --pretrained.")
+        return {"split": self.split.name, **cutoff, **self._details(), "dropped": self.dropped}
 
     def _fit(self, method: Method, graph: Graph, problem: Any, pretrained: Path | None) -> Fit:
-        self.check(method, pretrained)
         if isinstance(method, Embedder) and not isinstance(method, self.kind):
             return self._head(graph, problem, method.embed(graph))
         return self._learn(method, graph, problem, pretrained)
@@ -89,4 +75,4 @@ class Trial(ABC):
     def _whole_problem(self) -> Any: ...
 
     @abstractmethod
-    def _counts(self) -> dict[str, int]: ...
+    def _details(self) -> dict[str, Any]: ...

@@ -37,6 +37,9 @@ class Bundle:
     inner: np.ndarray
     weights: np.ndarray
 
+    def __str__(self) -> str:
+        return " ".join([self.steps[0].start, *(f"{step.arrow} {step.end}" for step in self.steps)])
+
     def heaviest(self, start: int, end: int, k: int) -> list[TypedPath]:
         best = np.argpartition(-self.weights, min(k, len(self.weights)) - 1)[:k]
         return [

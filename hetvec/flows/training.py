@@ -1,0 +1,185 @@
+"""`train`: score a method on held-out data, refit it on everything, and keep its predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from hetvec.connectors.database.selection import Selection
+from hetvec.connectors.files.headers import read_listing
+from hetvec.connectors.files.output import check_output, write_table
+from hetvec.errors import InputError
+from hetvec.flows.resources import check_memory
+from hetvec.flows.scores import record_evaluation
+from hetvec.flows.source import GraphSource, read_source, selection_for
+from hetvec.flows.steps import run_step
+from hetvec.flows.store.pruning import pruned_run
+from hetvec.flows.store.record import RunRecord
+from hetvec.flows.store.run import Run
+from hetvec.flows.train_spec import TrainSpec
+from hetvec.graph.graph import Graph
+from hetvec.models import registry
+from hetvec.models.base import Compute
+from hetvec.models.device import resolve_device
+from hetvec.tasks.prepare import prepare
+from hetvec.tasks.trial import Trial
+
+if TYPE_CHECKING:
+    from hetvec.connectors.database.connection import Connection, Database
+    from hetvec.connectors.publishing.result import Published
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A run's record with its held-out scores, the refit's predictions, and what was published."""
+
+    record: RunRecord
+    predictions: pa.Table
+    published: Published | None = None
+
+
+def train(
+    method: str | None = None,
+    graph: GraphSource = None,
+    *,
+    classify: str | None = None,
+    link: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    dry_run: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+    select: Selection | None = None,
+    connection: Connection = None,
+    **options: Any,
+) -> Trained:
+    """Learn to `classify` Label.property or to rank a `link`, on `graph` or else the database.
+
+    `options` are the other fields of `TrainSpec`, such as `for_label`, `split`, `pretrained`,
+    `top_k` and `write`. With `dry_run`, the result says what publishing would change.
+    """
+    settings = dict(settings or {})
+    deterministic = bool(settings.pop("deterministic", False))
+    values = {"method": method, "classify": classify, "link": link, "settings": settings}
+    spec = registry.validated(TrainSpec, {**values, **options}, "task option")
+    select = selection_for(graph, select)
+    config = {
+        "spec": spec.recorded(),
+        "deterministic": deterministic,
+        "select": select.model_dump(mode="json", exclude_defaults=True),
+    }
+    resolve_device(device)
+    stored_encoder(spec)
+    if out is not None:
+        check_output(out)
+    with ExitStack() as stack:
+        name, place = spec.publication, None
+        if name is not None:
+            # Imported here, since a file in and a file out need no driver.
+            from hetvec.flows import publishing
+
+            connection, place = stack.enter_context(publishing.reserved(connection, name))
+        run = stack.enter_context(
+            pruned_run(
+                "train",
+                method=spec.method_name,
+                config=config,
+                seed=seed,
+                name=name or str(spec),
+                database=place,
+            )
+        )
+        with run.step("extract"):
+            found, origin = read_source(graph, connection, select)
+            run.describe_graph(found, origin, keep=True)
+        if name is not None:
+            check_publishable(spec, found, connection)
+        run_step("evaluate", evaluate_task, run, found, device, resumable=False)
+        run_step("fit", fit_task, run, found, device, resumable=False)
+        predictions, published = run.table(), None
+        if out is not None:
+            write_table(predictions, out)
+        if name is not None:
+            published = publishing.publish_run(run, connection, dry_run=dry_run, by_hand=True)
+    return Trained(run.record, predictions, published)
+
+
+def spec_of(record: RunRecord) -> TrainSpec:
+    return TrainSpec.model_validate(record.config["spec"])
+
+
+def trial_for(spec: TrainSpec, graph: Graph, seed: int) -> Trial:
+    """Split the graph for a spec, reading the candidates that it names."""
+    if spec.candidates is None:
+        return prepare(graph, spec, seed)
+    if not spec.candidates.is_file():
+        raise InputError(f"There is no file {spec.candidates}. Give a table of source and target.")
+    return prepare(graph, spec, seed, read_listing(spec.candidates, "edges").sheet.table)
+
+
+def stored_encoder(spec: TrainSpec) -> Path | None:
+    if spec.pretrained is None:
+        return None
+    from hetvec.flows.pretraining import encoder_folder
+
+    return encoder_folder(spec.pretrained)
+
+
+def evaluate_task(run: Run, graph: Graph, compute: Compute) -> None:
+    """Fit the graph less what is held out, and record the scores and what validation chose."""
+    spec = spec_of(run.record)
+    method, trial = spec.create(compute), trial_for(spec, graph, compute.seed)
+    check_memory(method, graph)
+    task = trial.describe()
+    if trial.dropped:
+        task["note"] = f"Left out for restating the target: {', '.join(trial.dropped)}."
+    run.update(reports={"task": task})
+    fit = trial.fit(method, stored_encoder(spec))
+    evaluation = trial.score(fit)
+    record_evaluation(run, evaluation)
+    note = {} if evaluation.scores else {"note": "There is too little data to hold any out."}
+    run.update(reports={"evaluate": {**fit.report, **note, "chosen": dict(fit.chosen)}})
+
+
+def fit_task(run: Run, graph: Graph, compute: Compute) -> None:
+    """Refit on everything with the evaluation's choices, and store the predictions."""
+    record = run.record
+    spec = spec_of(record)
+    trial = trial_for(spec, graph, compute.seed)
+    chosen = record.reports["evaluate"]["chosen"]
+    fit = trial.refit(spec.create(compute), chosen, stored_encoder(spec))
+    predictions = trial.predictions(fit, spec.top_k)
+    run.save_table(predictions)
+    run.update(counts={"predictions": len(predictions)}, reports={"fit": dict(fit.report)})
+
+
+def check_publishable(spec: TrainSpec, graph: Graph, connection: Connection) -> None:
+    """Refuse, before any training, a name that the predictions could not be published as."""
+    from hetvec.connectors.database.connection import connect
+    from hetvec.connectors.publishing.predictions import check_classes, check_links
+    from hetvec.tasks.classification import find_property
+
+    assert spec.write is not None
+    with connect(connection) as database:
+        if spec.classify is None:
+            check_links(database, spec.write)
+        else:
+            check_classes(database, spec.write, find_property(graph, spec.classify)[0])
+
+
+def publish_stored(run: Run, database: Database, dry_run: bool = False) -> Published:
+    """Write a stored run's predictions under its name."""
+    from hetvec.connectors.publishing.predictions import publish_classes, publish_links
+
+    record = run.record
+    task, name = record.reports["task"], record.name or ""
+    table, graph = run.table(), run.graph()
+    if "label" in task:
+        return publish_classes(database, table, graph, task["label"], name, run.id, dry_run=dry_run)
+    end = task["query_end"]
+    return publish_links(database, table, graph, name, run.id, query_end=end, dry_run=dry_run)

@@ -1,0 +1,1 @@
+"""Classifying nodes by what their neighbourhoods hold."""

@@ -1,0 +1,54 @@
+"""The inputs of a predictor that borrows its node vectors from an embedder."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import Field, model_validator
+
+from hetvec.models import registry
+from hetvec.models.base import Compute, Embedder, Settings
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from hetvec.graph.embedding import Embedding
+    from hetvec.graph.features.encoder import FeatureEncoder
+    from hetvec.graph.graph import Graph
+
+
+class VectorSettings(Settings, frozen=True):
+    embedding: str = Field("metapath2vec", description="An embedder whose vectors help, or none.")
+    dim: int = Field(64, ge=1, le=4096, description="Length of those vectors.")
+    embedding_settings: dict[str, Any] = Field({}, description="Its other settings, as a table.")
+    include: tuple[str, ...] = Field((), description="Properties to use despite their names.")
+    exclude: tuple[str, ...] = Field((), description="Properties to leave out.")
+
+    @model_validator(mode="after")
+    def _embedder_exists(self) -> Self:
+        self._embedder(Compute())
+        return self
+
+    def _embedder(self, compute: Compute) -> Embedder | None:
+        if self.embedding == "none":
+            return None
+        settings = {"dim": self.dim, **self.embedding_settings}
+        return registry.create(self.embedding, Embedder, settings, compute)
+
+    def embed(self, graph: Graph, compute: Compute) -> Embedding | None:
+        """The graph's vectors, unless none are wanted or the graph has nothing to embed."""
+        embedder = self._embedder(replace(compute, checkpoint=None))
+        if embedder is None or not graph.num_edges:
+            return None
+        return embedder.embed(graph) or None
+
+    def features(
+        self, graph: Graph, labels: Iterable[str], hidden: Iterable[str] = ()
+    ) -> FeatureEncoder:
+        """Encoders for the properties of these labels."""
+        from hetvec.graph.features.encoder import FeatureEncoder, check_properties
+
+        check_properties(graph, [*self.include, *self.exclude], hidden)
+        wanted = replace(graph, nodes={label: graph.nodes[label] for label in labels}, edges={})
+        return FeatureEncoder.fit(wanted, self.include, self.exclude)
