@@ -11,6 +11,8 @@ from hetvec.models.base import Classifier, Compute, Embedder, Encoder, Method, O
 
 _METHODS = {
     "metapath2vec": "walks.metapath2vec:Metapath2Vec",
+    "paths": "paths.method:Paths",
+    "propagation": "propagation.method:Propagation",
 }
 _KINDS = (Embedder, Encoder, Objective, Classifier, Ranker)
 
