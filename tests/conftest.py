@@ -1,7 +1,14 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 pytest_plugins = ["tests.servers"]
+
+from hetvec.models.device import gpu_count
+
+if not gpu_count():
+    os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
