@@ -3,9 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.servers"]
-
 from hetvec.models.device import gpu_count
+
+pytest_plugins = ["tests.servers"]
 
 if not gpu_count():
     os.environ["TRITON_INTERPRET"] = "1"
