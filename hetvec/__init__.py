@@ -25,6 +25,7 @@ _HOMES = {
     "open_graph": "hetvec.connectors.files",
     "open_run": "hetvec.flows.store.runs",
     "read_config": "hetvec.flows.config",
+    "pretrain": "hetvec.flows.pretraining",
     "read_graph": "hetvec.graph.folder",
     "refresh": "hetvec.flows.vectors.refresh",
     "rollback": "hetvec.flows.publishing",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hetvec.cli import dashboard, database, pipelines, predictions, vectors
+from hetvec.cli import dashboard, database, pipelines, predictions, pretraining, vectors
 from hetvec.errors import HetvecError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(database.inspect)
 app.command()(database.extract)
 app.command()(vectors.methods)
 app.command()(vectors.embed)
+app.command()(pretraining.pretrain)
 app.command()(predictions.train)
 app.command()(predictions.compare)
 app.command()(predictions.explain)

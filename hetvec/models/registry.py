@@ -10,6 +10,8 @@ from hetvec.errors import SettingsError, unknown
 from hetvec.models.base import Classifier, Compute, Embedder, Encoder, Method, Objective, Ranker
 
 _METHODS = {
+    "gpt-gnn": "pretraining.gpt_gnn:GptGnn",
+    "hgt": "training.hgt:Hgt",
     "metapath2vec": "walks.metapath2vec:Metapath2Vec",
     "paths": "paths.method:Paths",
     "propagation": "propagation.method:Propagation",

@@ -82,6 +82,29 @@ class FeatureEncoder:
             return hstack([csr_array(block) for block in blocks], "csr")
         return np.hstack(blocks)
 
+    def main_texts(self) -> dict[str, str]:
+        """For each label that has text inputs, the one named `text`, or else the richest."""
+        texts = {}
+        for label, encoders in self.columns.items():
+            widths = {
+                name: np.inf if name == "text" else encoder.width
+                for name, encoder in encoders.items()
+                if isinstance(encoder, HashedText | SentenceText)
+            }
+            if widths:
+                texts[label] = max(widths, key=widths.__getitem__)
+        return texts
+
+    def suits(self, graph: Graph) -> bool:
+        """Whether the graph has no label, property or type of value that this has not met."""
+        return graph.nodes.keys() <= self.columns.keys() and all(
+            self.columns[label][name].accepts(_plain(column).type)
+            if name in self.columns[label]
+            else f"{label}.{name}" in self.skipped
+            for label, nodes in graph.nodes.items()
+            for name, column in nodes.properties.items()
+        )
+
     def report(self) -> dict[str, Any]:
         used = {
             f"{label}.{name}": f"{encoder.kind}, {encoder.width} wide"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,22 @@ class HashedText(ColumnEncoder):
         weights.data /= np.repeat(lengths, np.diff(weights.indptr))
         return weights
 
+    def commonest(self, count: int) -> HashedText:
+        return HashedText(self.buckets[:count], self.idf[:count])
+
+    def sequences(self, column: pa.Array, length: int) -> np.ndarray:
+        """Each text's first known words as their columns, [rows, length], padded with -1."""
+        hasher, columns = _hasher(), {bucket: n for n, bucket in enumerate(self.buckets.tolist())}
+        split = hasher.build_analyzer()
+        texts = [split(text or "")[: 4 * length] for text in column.to_pylist()]
+        # A word hashed alone gives a row with one entry, and the empty word gives none.
+        buckets = iter(hasher.transform(["", *chain.from_iterable(texts)]).indices.tolist())
+        table = np.full((len(texts), length), -1)
+        for row, words in zip(table, texts, strict=True):
+            known = [columns[b] for b in islice(buckets, len(words)) if b in columns][:length]
+            row[: len(known)] = known
+        return table
+
 
 @dataclass(frozen=True)
 class SentenceText(ColumnEncoder):
@@ -78,17 +95,21 @@ class SentenceText(ColumnEncoder):
         return vectors[distinct.indices.fill_null(-1).to_numpy()]
 
 
-def _word_counts(column: pa.Array) -> Iterator[csr_array]:
+def _hasher() -> Any:
     from sklearn.feature_extraction.text import HashingVectorizer
 
     # Stored encoders depend on these settings.
-    hasher = HashingVectorizer(
+    return HashingVectorizer(
         n_features=_BUCKETS,
         token_pattern=r"\w+",
         alternate_sign=False,
         norm=None,
         dtype=np.float32,
     )
+
+
+def _word_counts(column: pa.Array) -> Iterator[csr_array]:
+    hasher = _hasher()
     yield csr_array((0, _BUCKETS), dtype=np.float32)
     for start in range(0, len(column), _CHUNK):
         yield csr_array(hasher.transform(column.slice(start, _CHUNK).fill_null("").to_pylist()))

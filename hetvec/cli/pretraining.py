@@ -1,0 +1,52 @@
+"""The command that stores a pre-trained encoder."""
+
+from typing import Annotated
+
+import typer
+
+from hetvec.cli.options import DeviceOption, GraphOption, SeedOption, SetOption, parse_settings
+
+
+def pretrain(
+    objective: Annotated[str, typer.Argument(help="Such as gpt-gnn.")],
+    name: Annotated[str, typer.Option("--name", help="Store the encoder under this name.")],
+    encoder: Annotated[str | None, typer.Option(help="The network. By default hgt.")] = None,
+    before: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Use only what is earlier: a year or date.")
+    ] = None,
+    within: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NODE", help="Use only this venue's or topic's nodes; repeatable."),
+    ] = None,
+    outside: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NODE", help="Leave out this venue's or topic's nodes; repeatable."),
+    ] = None,
+    graph: GraphOption = None,
+    seed: SeedOption = 0,
+    device: DeviceOption = "auto",
+    settings: SetOption = None,
+) -> None:
+    """Train an encoder without labels, for `train --pretrained NAME` to fine-tune."""
+    from hetvec.flows import pretraining
+
+    stored = pretraining.pretrain(
+        objective,
+        graph,
+        name=name,
+        settings=parse_settings(settings),
+        seed=seed,
+        device=device,
+        encoder=encoder,
+        before=before,
+        within=within or (),
+        outside=outside or (),
+    )
+    record = stored.record
+    size, losses = record.counts["pretrained_on"], record.reports["fit"]["losses"]
+    print(
+        f"Pre-trained on {size['nodes']:,} nodes and {size['edges']:,} edges in "
+        f"{record.timings['fit']:.0f} s on {record.devices['fit']}. "
+        f"The loss went from {losses[0]:.2f} to {losses[-1]:.2f}.\n"
+        f"Stored as {name!r} in {stored.folder}. Fine-tune it with `hetvec train --pretrained`."
+    )

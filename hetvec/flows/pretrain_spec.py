@@ -1,0 +1,37 @@
+"""What `pretrain` is given, and a `[[pretrain]]` entry of `hetvec.toml`."""
+
+import re
+from datetime import date
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from hetvec.models import registry
+from hetvec.models.base import Compute, Objective, Settings
+
+
+class PretrainSpec(Settings, frozen=True):
+    name: str = Field(description="What the encoder is stored as, for `pretrained` to name.")
+    objective: str = Field("gpt-gnn", description="The pre-training method.")
+    encoder: str | None = Field(None, description="The network; by default the objective's own.")
+    settings: dict[str, Any] = Field({}, description="The objective's settings, as `--set` takes.")
+    before: float | date | None = Field(None, description="Use only what is earlier than this.")
+    within: tuple[str, ...] = Field((), description="Use only the fields that these nodes name.")
+    outside: tuple[str, ...] = Field((), description="Leave out the fields that these nodes name.")
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_folder_name(cls, name: str) -> str:
+        if not re.fullmatch(r"\w([\w .-]{0,58}\w)?", name):
+            raise ValueError("use up to 60 letters and digits, with spaces, '.', '-' or '_' inside")
+        return name
+
+    def create(self, compute: Compute | None = None) -> Objective:
+        """The configured objective. It refuses what is wrong with the spec, without any graph."""
+        encoder = {"encoder": self.encoder} if self.encoder else {}
+        return registry.create(self.objective, Objective, {**self.settings, **encoder}, compute)
+
+    def recorded(self) -> dict[str, Any]:
+        """The spec with every default filled in, as JSON values for a run's config."""
+        settings = self.create().config.model_dump(mode="json")
+        return {**self.model_dump(mode="json"), "settings": settings}

@@ -1,0 +1,117 @@
+"""`pretrain`: train an encoder without labels, and store it under a name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from hetvec.connectors.database.selection import Selection
+from hetvec.errors import InputError, unknown
+from hetvec.flows.pretrain_spec import PretrainSpec
+from hetvec.flows.resources import check_memory
+from hetvec.flows.source import GraphSource, read_source, selection_for
+from hetvec.flows.steps import run_step
+from hetvec.flows.store import disk
+from hetvec.flows.store.pruning import pruned_run
+from hetvec.flows.store.record import RunRecord
+from hetvec.flows.store.run import Run
+from hetvec.graph.features.conventions import numbers
+from hetvec.graph.graph import Graph
+from hetvec.home import home
+from hetvec.models import registry
+from hetvec.models.base import Compute
+from hetvec.models.device import resolve_device
+from hetvec.models.pretraining import scope
+from hetvec.models.training.stored import CONFIG_FILE
+
+if TYPE_CHECKING:
+    from hetvec.connectors.database.connection import Connection
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """The run's record, and the folder of the stored encoder."""
+
+    record: RunRecord
+    folder: Path
+
+
+def pretrain(
+    objective: str = "gpt-gnn",
+    graph: GraphSource = None,
+    *,
+    name: str,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    select: Selection | None = None,
+    connection: Connection = None,
+    **options: Any,
+) -> Pretrained:
+    """Pre-train on `graph` or else the database. The encoder replaces any other of that `name`.
+
+    `options` are the other fields of `PretrainSpec`: `encoder`, `before`, `within`, `outside`.
+    """
+    settings = dict(settings or {})
+    deterministic = bool(settings.pop("deterministic", False))
+    values = {"objective": objective, "name": name, "settings": settings, **options}
+    spec = registry.validated(PretrainSpec, values, "pre-training option")
+    select = selection_for(graph, select)
+    config = {
+        "spec": spec.recorded(),
+        "deterministic": deterministic,
+        "select": select.model_dump(mode="json", exclude_defaults=True),
+    }
+    resolve_device(device)
+    with pruned_run("pretrain", method=objective, config=config, seed=seed, name=name) as run:
+        with run.step("extract"):
+            found, origin = read_source(graph, connection, select)
+            run.describe_graph(found, origin)
+        run_step("fit", fit_encoder, run, found, device, resumable=False)
+    return Pretrained(run.record, _root() / name)
+
+
+def fit_encoder(run: Run, graph: Graph, compute: Compute) -> None:
+    """Pre-train as the run's spec says. An earlier encoder of its name stays until the end."""
+    spec = PretrainSpec.model_validate(run.record.config["spec"])
+    method, part = spec.create(compute), _scoped(graph, spec)
+    check_memory(method, part)
+    with disk.sealing(_root() / spec.name) as draft:
+        report = method.pretrain(part, draft)
+    counts = {"pretrained_on": {"nodes": part.num_nodes, "edges": part.num_edges}}
+    run.update(counts=counts, reports={"fit": dict(report)})
+
+
+def encoders() -> list[str]:
+    """The names of the stored encoders."""
+    return sorted(path.parent.name for path in _root().glob(f"[!.]*/{CONFIG_FILE}"))
+
+
+def encoder_folder(name: str) -> Path:
+    """Where the encoder of this name is stored, once it is known to be whole."""
+    if name not in encoders():
+        advice = "`hetvec pretrain gpt-gnn --name NAME` makes one."
+        raise InputError(f"{unknown('stored encoder', name, encoders())} {advice}")
+    disk.verify(_root() / name)
+    return _root() / name
+
+
+def _scoped(graph: Graph, spec: PretrainSpec) -> Graph:
+    part = graph
+    if spec.outside:
+        part = scope.in_fields(part, spec.outside, inside=False)
+    if spec.within:
+        part = scope.in_fields(part, spec.within, inside=True)
+    if spec.before is not None:
+        part = scope.earlier(part, float(numbers(pa.array([spec.before]))[0]))
+    if graph.num_edges and not part.num_edges:
+        raise InputError("No edge is left to pre-train on. Widen --before, --within or --outside.")
+    return part
+
+
+def _root() -> Path:
+    return home() / "encoders"

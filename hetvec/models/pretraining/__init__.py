@@ -1,0 +1,1 @@
+"""Objectives that pre-train an encoder without labels."""

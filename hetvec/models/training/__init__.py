@@ -1,0 +1,1 @@
+"""What every neural method shares: inputs, the training loop, task heads and stored encoders."""

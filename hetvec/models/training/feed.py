@@ -1,0 +1,164 @@
+"""A graph as training reads it: whole or in sampled parts, with its inputs on a device."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hetvec.errors import RunError
+from hetvec.graph.graph import Graph
+from hetvec.models.base import Compute
+from hetvec.models.device import resolve_device
+from hetvec.models.gnn.inference import Project, infer
+from hetvec.models.gnn.messages import MessageGraph, Schema
+from hetvec.models.gnn.plan import Plan, plan_layers
+from hetvec.models.gnn.sampling import HGSampler
+from hetvec.models.training.inputs import Inputs, has_edges
+from hetvec.models.training.memory import LARGEST_CPU_STEP, full_step_memory
+from hetvec.models.training.model import NodeModel
+from hetvec.models.training.settings import TrainingSettings
+
+_SMALLEST_BATCH = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Messages among some nodes. `nodes` holds their indices in the graph, ascending."""
+
+    nodes: np.ndarray
+    messages: MessageGraph
+
+    def local(self, nodes: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.nodes, nodes)
+
+
+@dataclass
+class Batching:
+    sampled: bool
+    size: int
+    out_of_memory: int = 0
+
+
+class Feed:
+    inputs: Inputs
+    whole: Part
+
+    def __init__(self, graph: Graph, settings: TrainingSettings, compute: Compute) -> None:
+        """Choose the device and the batching. `load` must follow."""
+        self.graph, self.settings, self.schema = graph, settings, Schema.of(graph)
+        stay = compute.deterministic and compute.device == "auto"
+        self.device = resolve_device("cpu" if stay else compute.device)
+        fused = self.device.triton or not self.device.is_cuda
+        fits = full_step_memory(graph, settings, fused) <= self._room()
+        sampled = {"auto": not fits, "always": True, "never": False}[settings.sampling]
+        self.batching = Batching(sampled, settings.batch_size)
+        self.with_structure = True
+
+    def load(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+        size = sum(table.nbytes for table in inputs.tables.values())
+        self._home = self.device.name if size <= self._room() / 2 else "cpu"
+        self._tables = [torch.from_numpy(table).to(self._home) for table in inputs.tables.values()]
+        self.rewire(self.graph)
+
+    def rewire(self, graph: Graph) -> None:
+        """Take other edges among the same nodes."""
+        self.graph = graph
+        # Nodes inherit their times once, so that samples and the full graph agree on them.
+        messages = HGSampler(MessageGraph.from_graph(graph, self.inputs.times)).whole()
+        self.whole = Part(np.arange(graph.num_nodes), messages)
+        self._sampler = HGSampler(messages, depth=self.settings.layers + 1)
+
+    @property
+    def has_both(self) -> bool:
+        """Whether there are structural vectors, and properties to go by without them."""
+        widths = self.inputs.attribute_widths
+        wider = any(table.shape[1] > widths[label] for label, table in self.inputs.tables.items())
+        return wider and any(widths.values())
+
+    @property
+    def placed(self) -> np.ndarray:
+        """The nodes of which anything is known: an edge, or properties."""
+        described = np.array(list(self.inputs.attribute_widths.values())) > 0
+        return has_edges(self.graph) | described[self.whole.messages.labels]
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device.name)
+
+    def around(self, seeds: np.ndarray, rng: np.random.Generator) -> Part:
+        """A sample of the graph that holds the `seeds`."""
+        self._sampler.width = 2 * self.batching.size
+        sample = self._sampler.sample(seeds, rng)
+        return Part(sample.nodes, sample.graph)
+
+    def plan(self, messages: MessageGraph, wanted: np.ndarray) -> Plan:
+        return plan_layers(messages, self.settings.layers, wanted)
+
+    def rows(self, nodes: np.ndarray, blind: np.ndarray | None = None) -> list[Tensor]:
+        """The input rows of `nodes`, which come grouped by label, as one tensor for each label.
+
+        Nodes that the boolean array `blind` marks get zeros for a structural vector. Unless
+        `with_structure`, rows stop short of it.
+        """
+        labels = self.whole.messages.labels[nodes]
+        ends = np.searchsorted(labels, np.arange(len(self._tables) + 1))
+        parts = []
+        for label, table, start, stop in zip(
+            self.graph.nodes, self._tables, ends[:-1], ends[1:], strict=True
+        ):
+            own = torch.from_numpy(nodes[start:stop] - self.graph.offsets[label])
+            width = self.inputs.attribute_widths[label]
+            columns = table if self.with_structure else table[:, :width]
+            part = columns.index_select(0, own.to(self._home)).to(self.device.name)
+            if blind is not None:
+                part[:, width:] *= self.tensor(~blind[start:stop, None])
+            parts.append(part)
+        return parts
+
+    def encode(self, model: NodeModel, part: Part, plan: Plan) -> Tensor:
+        """The vectors that a plan on the part wants."""
+        x = self.projector(model)(part.nodes[plan.inputs])
+        return model.network(x, plan.to(self.device.name))
+
+    def projector(self, model: NodeModel) -> Project:
+        return lambda nodes: model.project(self.rows(nodes))
+
+    def infer(self, model: NodeModel, nodes: np.ndarray | None = None) -> np.ndarray:
+        """Exact vectors on the whole graph, for `nodes` or for all."""
+        return infer(model.network, self.whole.messages, self.projector(model), nodes)
+
+    def shrink(self) -> None:
+        """After running out of memory: leave the full graph for batches, or halve those."""
+        batching = self.batching
+        if batching.size < 2 * _SMALLEST_BATCH or self.settings.sampling == "never":
+            raise RunError(
+                f"Training ran out of memory on {self.device.description}. Lower the setting dim "
+                "or layers, leave sampling at auto, or choose another device."
+            )
+        batching.size //= 2 if batching.sampled else 1
+        batching.sampled = True
+        batching.out_of_memory += 1
+        torch.cuda.empty_cache()
+
+    def report(self) -> dict[str, Any]:
+        batching = self.batching
+        return {
+            "device": self.device.description,
+            "batch_size": batching.size if batching.sampled else "full graph",
+            "out_of_memory": batching.out_of_memory,
+        }
+
+    def _room(self) -> int:
+        if not self.device.is_cuda:
+            return LARGEST_CPU_STEP
+        return torch.cuda.mem_get_info(self.device.name)[0] // 2
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    # torch's CPU allocator raises a plain RuntimeError.
+    refused = "DefaultCPUAllocator" in str(error)
+    return refused or isinstance(error, torch.OutOfMemoryError | MemoryError)

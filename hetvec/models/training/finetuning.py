@@ -1,0 +1,188 @@
+"""Train an encoder for a task, from scratch or from pre-trained weights."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hetvec.errors import InputError, SettingsError
+from hetvec.graph.embedding import Embedding
+from hetvec.graph.features.encoder import check_properties
+from hetvec.graph.graph import Edges, Graph
+from hetvec.graph.hashing import fingerprint
+from hetvec.models import registry
+from hetvec.models.base import ClassProblem, Compute, Fit, LinkProblem
+from hetvec.models.training.checkpoint import kept_space
+from hetvec.models.training.encoder import NeuralEncoder
+from hetvec.models.training.feed import Feed
+from hetvec.models.training.heads import ClassLearner, LinkLearner, can_choose
+from hetvec.models.training.inputs import InputSpace
+from hetvec.models.training.loop import seeded, train
+from hetvec.models.training.model import NodeModel
+from hetvec.models.training.objective import NeuralObjective
+from hetvec.models.training.settings import ModelSettings
+from hetvec.models.training.stored import CONFIG_FILE, StoredEncoder, seen_graph
+from hetvec.models.training.unseen import permitted
+from hetvec.models.training.unsupervised import fit_objective
+
+Problem = ClassProblem | LinkProblem
+
+
+@dataclass(frozen=True, eq=False)
+class _Start:
+    space: InputSpace
+    weights: dict[str, np.ndarray] = field(default_factory=dict)
+    report: dict[str, Any] = field(default_factory=dict)
+
+
+# A classifier's refit has the graph of its evaluation fit, and need not pre-train twice.
+_last_start: dict[Hashable, _Start] = {}
+
+
+def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path | None) -> Fit:
+    """Fit the problem, starting from the encoder in `folder` if there is one."""
+    hidden = [str(name) for name in getattr(problem, "hidden", ())]
+    check_properties(graph, method.config.include + method.config.exclude, hidden)
+    stored = folder and StoredEncoder.load(folder)
+    if stored:
+        method = _shaped_like(method, stored, graph)
+    config, compute = method.config, method.compute
+    with seeded(compute):
+        feed = Feed(graph, config, compute)
+        # Refuses a bad architecture before the inputs take their time.
+        method.network(feed.schema)
+        if stored and folder:
+            make = partial(_honest, stored, folder, graph, problem, compute)
+            recipe: Hashable = folder, (folder / CONFIG_FILE).stat().st_mtime_ns
+        else:
+            make, recipe = partial(_fresh, method, graph), (config, compute.seed)
+        if isinstance(problem, ClassProblem):
+            key = recipe, compute.deterministic, problem.label, problem.hidden, fingerprint(graph)
+            start = _kept_for_refit(key, make, is_refit=bool(problem.chosen))
+        else:
+            start = make()
+        feed.load(start.space.inputs(graph, compute))
+        tries = [_train(method, feed, problem, start, each) for each in _options(feed, problem)]
+        learner, report = max(tries, key=lambda done: _best_score(done[1]))
+        feed.with_structure = report["structure"]
+        if isinstance(problem, LinkProblem) and len(problem.validation):
+            feed.rewire(_with_validation(graph, problem))
+        vectors = feed.infer(learner.model)
+        report |= method.describe(learner.model, feed)
+        report |= {"features": start.space.features.report(), **start.report}
+        chosen = {"epochs": report["best_epoch"], "structure": report["structure"]}
+        return Fit(
+            learner.predictor(vectors), chosen, report, Embedding.of(graph, vectors, feed.placed)
+        )
+
+
+def _options(feed: Feed, problem: Problem) -> list[bool]:
+    """Whether to use structural vectors. With few labels they help on some graphs and hurt on
+    others, by letting the network tell the labelled nodes apart, so validation decides."""
+    if isinstance(problem, ClassProblem) and feed.has_both and can_choose(problem):
+        return [True, False]
+    return [problem.chosen.get("structure", True)]
+
+
+def _train(
+    method: NeuralEncoder, feed: Feed, problem: Problem, start: _Start, structure: bool
+) -> tuple[ClassLearner | LinkLearner, dict[str, Any]]:
+    config = method.config
+    compute = _within(method.compute, "with structure" if structure else "without structure")
+    with seeded(compute):
+        feed.with_structure = structure
+        model = NodeModel(method.network(feed.schema), feed.inputs, config.node_dropout)
+        model.load_named_weights(start.weights)
+        learner: ClassLearner | LinkLearner
+        if isinstance(problem, ClassProblem):
+            learner = ClassLearner(model, feed, problem)
+        else:
+            learner = LinkLearner(model, feed, problem)
+        stop_at = problem.chosen.get("epochs")
+        report = train(learner, config, compute, f"Training {method.name}", stop_at)
+    return learner, report | {"structure": structure}
+
+
+def _best_score(report: dict[str, Any]) -> float:
+    return max((score for _, score in report["validation"]), default=0)
+
+
+def _within(compute: Compute, name: str) -> Compute:
+    return replace(compute, checkpoint=compute.checkpoint and compute.checkpoint / name)
+
+
+def _kept_for_refit(key: Hashable, make: Callable[[], _Start], is_refit: bool) -> _Start:
+    start = _last_start.pop(key, None)
+    _last_start.clear()
+    start = start or make()
+    if not is_refit:
+        _last_start[key] = start
+    return start
+
+
+def _shaped_like(method: NeuralEncoder, stored: StoredEncoder, graph: Graph) -> NeuralEncoder:
+    """The method with the stored encoder's architecture, which the user must not contradict."""
+    config = method.config
+    if config.pretraining:
+        raise SettingsError("Give --pretrained or the setting pretraining, not both.")
+    if stored.settings["encoder"] != method.name:
+        raise SettingsError(
+            f"The stored encoder is {stored.settings['encoder']}, not {method.name}. Train that."
+        )
+    if not graph.nodes.keys() & stored.space.axes.keys():
+        raise InputError(
+            f"The stored encoder knows none of this graph's labels, only "
+            f"{', '.join(stored.space.axes)}. Pre-train on this graph."
+        )
+    fixed = ModelSettings.model_validate(
+        {name: stored.settings[name] for name in ModelSettings.model_fields}
+    )
+    for name, value in fixed:
+        if getattr(config, name) not in (value, ModelSettings.model_fields[name].default):
+            raise SettingsError(
+                f"The stored encoder has {name} = {value!r}, not {getattr(config, name)!r}. "
+                "Leave that setting out, or pre-train with it."
+            )
+    return type(method)(config.model_copy(update=dict(fixed)), method.compute)
+
+
+def _fresh(method: NeuralEncoder, graph: Graph) -> _Start:
+    config = method.config
+    if config.pretraining is None:
+        return _Start(kept_space(method.compute, partial(InputSpace.fit, graph, config)))
+    settings = config.model_dump(include={*ModelSettings.model_fields, "sampling"})
+    epochs = {"epochs": config.pretraining_epochs} if config.pretraining_epochs else {}
+    settings |= {"encoder": method.name, **epochs}
+    return _pretrain(config.pretraining, settings, method.compute, graph, {})
+
+
+def _honest(
+    stored: StoredEncoder, folder: Path, graph: Graph, problem: Problem, compute: Compute
+) -> _Start:
+    """The stored encoder or, if it saw the answers, one made by its recipe without them."""
+    seen, removed = permitted(seen_graph(folder), graph, problem)
+    if not removed:
+        report = {"objective": stored.objective, "repeated_without": []}
+        return _Start(stored.space, dict(stored.weights), {"pretraining": report})
+    compute = replace(compute, seed=stored.seed)
+    note = {"repeated_without": removed}
+    return _pretrain(stored.objective, dict(stored.settings), compute, seen, note)
+
+
+def _pretrain(
+    objective: str, settings: dict[str, Any], compute: Compute, graph: Graph, note: dict[str, Any]
+) -> _Start:
+    compute = _within(compute, "pretraining")
+    trained = fit_objective(registry.create(objective, NeuralObjective, settings, compute), graph)
+    report = {"pretraining": {"objective": objective, **note, **trained.report}}
+    return _Start(trained.stored.space, dict(trained.stored.weights), report)
+
+
+def _with_validation(graph: Graph, problem: LinkProblem) -> Graph:
+    """Once they have chosen an epoch, the validation edges are evidence like any other."""
+    edges, (source, target) = graph.edges[problem.relation], problem.validation.T
+    joined = Edges(np.concatenate([edges.source, source]), np.concatenate([edges.target, target]))
+    return graph.with_edges(problem.relation, joined)

@@ -1,0 +1,58 @@
+"""The Heterogeneous Graph Transformer as a method."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, cast
+
+from hetvec.models.training.encoder import EncoderSettings, NeuralEncoder
+
+if TYPE_CHECKING:
+    from hetvec.models.gnn.hgt import HGT
+    from hetvec.models.gnn.messages import Schema
+    from hetvec.models.gnn.network import Network
+    from hetvec.models.training.feed import Feed
+    from hetvec.models.training.model import NodeModel
+
+_WATCHED = 200
+_KERNELS = {"cpu": "fused, numba", "gpu": "fused, Triton", "plain": "plain torch"}
+
+
+class Hgt(NeuralEncoder[EncoderSettings]):
+    """Heterogeneous Graph Transformer: typed attention over properties and structure.
+
+    Hu et al., WWW 2020, arXiv:2003.01332; `gnn.hgt.HGT` says where the network differs. Unlike the
+    paper, it is smaller by default and trains on the full graph when that fits.
+    """
+
+    name = "hgt"
+    Config = EncoderSettings
+
+    def network(self, schema: Schema) -> Network:
+        from hetvec.models.gnn.hgt import HGT
+
+        config = self.config
+        network = HGT(schema, config.dim, config.heads, config.layers, config.dropout)
+        for layer in network.layers:
+            for weight in (layer.per_label.key_value[..., config.dim :], layer.per_label.out):
+                weight.detach().zero_().diagonal(dim1=1, dim2=2).fill_(1.5)
+        return network
+
+    def describe(self, model: NodeModel, feed: Feed) -> dict[str, Any]:
+        import numpy as np
+        import torch
+
+        from hetvec.models.gnn.attention import choose_engine
+        from hetvec.models.gnn.metapaths import learned_metapaths
+
+        rng, graph = np.random.default_rng(0), feed.graph
+        nodes = np.concatenate(
+            [
+                graph.offsets[label] + rng.choice(len(own), min(len(own), _WATCHED), replace=False)
+                for label, own in graph.nodes.items()
+            ]
+        )
+        network, project = cast("HGT", model.network), feed.projector(model)
+        return {
+            "kernel": _KERNELS[choose_engine(torch.device(feed.device.name))],
+            "meta_paths": learned_metapaths(network, feed.whole.messages, project, nodes),
+        }

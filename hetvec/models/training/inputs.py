@@ -1,0 +1,209 @@
+"""What a network is fed: each node's encoded properties and its structural vector."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hetvec.graph.embedding import Embedding, LabelVectors, unit_rows
+from hetvec.graph.features.columns import Matrix
+from hetvec.graph.features.conventions import times
+from hetvec.graph.features.encoder import FeatureEncoder
+from hetvec.graph.graph import Graph, Nodes
+from hetvec.models import registry
+from hetvec.models.base import Compute, Embedder
+from hetvec.models.training.settings import ModelSettings
+
+_ROWS_FOR_AXES = 50_000
+_MOST_TIME_STEPS = 256
+# Beyond this share, new nodes have too few known neighbours to be placed by those alone.
+_MOST_NEW_NODES = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """One float32 table for each label, in the graph's order, and each node's time in steps.
+
+    A table's first `attribute_widths[label]` columns come from properties. `texts` names the
+    text property of each label that has one.
+    """
+
+    tables: Mapping[str, np.ndarray]
+    attribute_widths: Mapping[str, int]
+    texts: Mapping[str, str]
+    times: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class InputSpace:
+    """All that was fitted to turn a graph into inputs, so that another is fed in the same space.
+
+    `axes` holds, by label and property, a projection whose last row is the offset.
+    """
+
+    features: FeatureEncoder
+    axes: Mapping[str, Mapping[str, np.ndarray]]
+    structure: Embedding | None
+    time_step: float
+
+    @classmethod
+    def fit(cls, graph: Graph, settings: ModelSettings, compute: Compute) -> InputSpace:
+        features = FeatureEncoder.fit(
+            graph, settings.include, settings.exclude, settings.text_model
+        )
+        rng = np.random.default_rng(compute.seed)
+        axes = {}
+        for label, nodes in graph.nodes.items():
+            sample = nodes.take(np.sort(rng.permutation(len(nodes))[:_ROWS_FOR_AXES]))
+            axes[label] = {
+                name: _principal_axes(block, settings.feature_dim, rng)
+                for name, block in features.blocks(label, sample).items()
+            }
+        structure = None
+        if settings.structure_dim and graph.num_edges:
+            structure = _walker(settings.structure_dim, compute).embed(graph)
+        return cls(features, axes, structure, _time_step(graph))
+
+    def following(self, graph: Graph, compute: Compute) -> InputSpace:
+        """This space with its structural vectors trained on, from where they are, on `graph`."""
+        if self.structure is None or not graph.num_edges:
+            return self
+        walker = _walker(self.structure.dim, compute)
+        return replace(self, structure=walker.embed(graph, self.structure))
+
+    def inputs(self, graph: Graph, compute: Compute, changed: np.ndarray | None = None) -> Inputs:
+        """Feed a graph. New nodes, and those that `changed` marks, get new structural vectors."""
+        structure = self._structure_on(graph, compute, changed)
+        tables, widths = {}, {}
+        for label, nodes in graph.nodes.items():
+            parts = [
+                block @ self.axes[label][name][:-1] + self.axes[label][name][-1]
+                for name, block in self.features.blocks(label, nodes).items()
+            ]
+            widths[label] = sum(part.shape[1] for part in parts)
+            if structure is not None:
+                parts.append(unit_rows(structure[graph.span(label)]))
+            table = np.hstack([np.zeros((len(nodes), 0), np.float32), *parts])
+            # Each part's rows have a length of about 1, so this gives entries of about 1.
+            table *= (table.shape[1] / max(len(parts), 1)) ** 0.5
+            tables[label] = table
+        node_times = _node_times(graph)
+        steps = None if node_times is None else node_times / self.time_step
+        return Inputs(tables, widths, self.features.main_texts(), steps)
+
+    def _structure_on(
+        self, graph: Graph, compute: Compute, changed: np.ndarray | None
+    ) -> np.ndarray | None:
+        if self.structure is None:
+            return None
+        table, found = self.structure.on(graph)
+        joined = has_edges(graph)
+        wanted = joined & (~found if changed is None else ~found | changed)
+        if not wanted.any():
+            return table
+        walker = _walker(self.structure.dim, compute)
+        if changed is None and wanted.sum() > _MOST_NEW_NODES * joined.sum():
+            return walker.embed(graph, self.structure).on(graph)[0]
+        placed = walker.extend(graph, self.structure, wanted)
+        if len(placed):
+            fresh, found = placed.on(graph)
+            table[found] = fresh[found]
+        return table
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """JSON values and arrays, from which `restore` rebuilds this."""
+        features, arrays = self.features.state()
+
+        def kept(array: np.ndarray) -> str:
+            name = f"inputs.{len(arrays)}"
+            arrays[name] = array
+            return name
+
+        axes = {
+            label: {name: kept(array) for name, array in own.items()}
+            for label, own in self.axes.items()
+        }
+        values = {"features": features, "axes": axes, "time_step": self.time_step}
+        if self.structure is not None:
+            values["structure_state"] = {k: kept(v) for k, v in self.structure.state.items()}
+            values["structure"] = {
+                label: [
+                    kept(_pack(part.nodes.ids)),
+                    *(kept(table) for table in (part.vectors, part.context) if table is not None),
+                ]
+                for label, part in self.structure.labels.items()
+            }
+        return values, arrays
+
+    @classmethod
+    def restore(cls, values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> InputSpace:
+        def fetched(names: Mapping[str, str]) -> dict[str, np.ndarray]:
+            return {key: arrays[name] for key, name in names.items()}
+
+        structure = None
+        if "structure" in values:
+            labels = {
+                label: LabelVectors(Nodes(_unpack(arrays[ids])), *(arrays[t] for t in tables))
+                for label, (ids, *tables) in values["structure"].items()
+            }
+            structure = Embedding(labels, state=fetched(values["structure_state"]))
+        axes = {label: fetched(names) for label, names in values["axes"].items()}
+        features = FeatureEncoder.restore(values["features"], arrays)
+        return cls(features, axes, structure, values["time_step"])
+
+
+def has_edges(graph: Graph) -> np.ndarray:
+    joined = np.zeros(graph.num_nodes, bool)
+    for relation, edges in graph.edges.items():
+        joined[graph.span(relation.source)][edges.source] = True
+        joined[graph.span(relation.target)][edges.target] = True
+    return joined
+
+
+def _walker(dim: int, compute: Compute) -> Embedder:
+    return registry.create("metapath2vec", Embedder, {"dim": dim}, compute)
+
+
+def _principal_axes(block: Matrix, most: int, rng: np.random.Generator) -> np.ndarray:
+    """A map that centres a block and, if it is wider than `most`, keeps its main directions."""
+    if block.shape[1] <= most:
+        axes = np.eye(block.shape[1], dtype=np.float32)
+    else:
+        from sklearn.utils.extmath import randomized_svd
+
+        seed = int(rng.integers(2**31))
+        axes = randomized_svd(block, min(most, block.shape[0]), n_iter=3, random_state=seed)[2].T
+    return np.vstack([axes, -block.mean(axis=0) @ axes]).astype(np.float32)
+
+
+def _node_times(graph: Graph) -> np.ndarray | None:
+    own = {label: times(nodes.properties) for label, nodes in graph.nodes.items()}
+    if all(values is None for values in own.values()):
+        return None
+    return np.concatenate(
+        [np.full(len(graph.nodes[k]), np.nan) if v is None else v for k, v in own.items()]
+    )
+
+
+def _time_step(graph: Graph) -> float:
+    """Whole years stay years. Finer or longer times are cut into equal steps."""
+    values = _node_times(graph)
+    known = np.zeros(0) if values is None else values[~np.isnan(values)]
+    span = float(np.ptp(np.percentile(known, [1, 99]))) if len(known) else 0
+    plain = span <= _MOST_TIME_STEPS and np.array_equal(known, known.round())
+    return 1.0 if plain or not span else span / _MOST_TIME_STEPS
+
+
+def _pack(ids: pa.Array) -> np.ndarray:
+    sink, table = pa.BufferOutputStream(), pa.table({"id": ids})
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return np.frombuffer(sink.getvalue(), np.uint8)
+
+
+def _unpack(packed: np.ndarray) -> pa.Array:
+    return pa.ipc.open_stream(pa.py_buffer(packed)).read_all()["id"].combine_chunks()

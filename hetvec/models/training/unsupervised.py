@@ -1,0 +1,121 @@
+"""Train an encoder on an objective; then store it, or take its vectors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hetvec.errors import InputError, RunError
+from hetvec.graph.embedding import Embedding
+from hetvec.graph.features.encoder import check_properties
+from hetvec.graph.graph import Graph
+from hetvec.models import registry
+from hetvec.models.base import Compute
+from hetvec.models.training.checkpoint import kept_space
+from hetvec.models.training.encoder import NeuralEncoder
+from hetvec.models.training.feed import Feed
+from hetvec.models.training.inputs import InputSpace
+from hetvec.models.training.loop import seeded, train
+from hetvec.models.training.model import NodeModel
+from hetvec.models.training.objective import NeuralObjective
+from hetvec.models.training.settings import TrainingSettings
+from hetvec.models.training.stored import StoredEncoder
+
+# A retrain moves the weights gently: the structural inputs follow the graph's changes anyway.
+_WARM_EPOCHS = 0.25
+_WARM_RATE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Pretrained:
+    stored: StoredEncoder
+    model: NodeModel
+    feed: Feed
+    report: dict[str, Any]
+
+
+def fit_objective(
+    method: NeuralObjective, graph: Graph, start: StoredEncoder | None = None
+) -> Pretrained:
+    """Pre-train afresh, or go on from `start` in its space."""
+    config, compute = method.config, method.compute
+    if not graph.num_edges:
+        raise InputError(f"{method.name} learns from edges, and this graph has none. Add some.")
+    encoder = _encoder(config.model_dump(), compute)
+    with seeded(compute):
+        feed = Feed(graph, config, compute)
+        network = encoder.network(feed.schema)
+        if start is None:
+            space = kept_space(compute, partial(InputSpace.fit, graph, config))
+        else:
+            space = kept_space(compute, partial(start.space.following, graph))
+            epochs, rate = config.epochs * _WARM_EPOCHS, config.learning_rate * _WARM_RATE
+            config = config.model_copy(update={"epochs": int(epochs) + 1, "learning_rate": rate})
+        feed.load(space.inputs(graph, compute))
+        model = NodeModel(network, feed.inputs, config.node_dropout)
+        learner = method.learner(model, feed)
+        if start is not None:
+            learner.load_named_weights(start.weights)
+        report = train(learner, config, compute, f"Pre-training {method.name}")
+        feed.with_structure = True
+        report |= encoder.describe(model, feed)
+    settings = method.config.model_dump(mode="json")
+    stored = StoredEncoder(method.name, settings, compute.seed, space, learner.named_weights())
+    report |= {"features": space.features.report(), "warm_start": start is not None}
+    return Pretrained(stored, model, feed, report)
+
+
+def pretrain(method: NeuralObjective, graph: Graph, folder: Path) -> dict[str, Any]:
+    check_properties(graph, method.config.include + method.config.exclude)
+    trained = fit_objective(method, graph)
+    trained.stored.save(folder, graph)
+    return trained.report
+
+
+def embed(method: NeuralObjective, graph: Graph, start: Embedding | None) -> Embedding:
+    check_properties(graph, method.config.include + method.config.exclude)
+    earlier = start and StoredEncoder.from_state(start.state)
+    usable = earlier and _can_continue(method, graph, earlier)
+    trained = fit_objective(method, graph, earlier if usable else None)
+    with seeded(method.compute):
+        vectors = trained.feed.infer(trained.model)
+    embedding = Embedding.of(graph, vectors, trained.feed.placed, report=trained.report)
+    return replace(embedding, state=trained.stored.to_state())
+
+
+def extend(
+    method: NeuralObjective, graph: Graph, live: Embedding, changed: np.ndarray
+) -> Embedding:
+    """Infer the `changed` nodes' vectors with the encoder that made `live`."""
+    stored, compute = StoredEncoder.from_state(live.state), method.compute
+    if stored is None:
+        raise RunError(f"These vectors were not made by {method.name}. Embed the graph again.")
+    encoder = _encoder(stored.settings, compute)
+    with seeded(compute):
+        feed = Feed(graph, encoder.config, compute)
+        feed.load(stored.space.inputs(graph, compute, changed))
+        model = NodeModel(encoder.network(feed.schema), feed.inputs, node_dropout=0)
+        model.load_named_weights(stored.weights)
+        placed = changed & feed.placed
+        vectors = np.zeros((graph.num_nodes, encoder.config.dim), np.float32)
+        vectors[placed] = feed.infer(model.to(feed.device.name).eval(), np.flatnonzero(placed))
+    embedding = Embedding.of(graph, vectors, placed, report={"device": feed.device.description})
+    return replace(embedding, state=live.state)
+
+
+def _encoder(settings: Mapping[str, Any], compute: Compute) -> NeuralEncoder:
+    """The encoder that an objective's settings name."""
+    shared = {name: settings[name] for name in TrainingSettings.model_fields if name in settings}
+    return registry.create(settings["encoder"], NeuralEncoder, shared, compute)
+
+
+def _can_continue(method: NeuralObjective, graph: Graph, earlier: StoredEncoder) -> bool:
+    """A new setting or input would be ignored by the old weights, so it calls for a fresh fit."""
+    same = earlier.objective, earlier.settings
+    return same == (
+        method.name,
+        method.config.model_dump(mode="json"),
+    ) and earlier.space.features.suits(graph)
