@@ -10,13 +10,17 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 
 def micro_f1(vectors, labels, train_share=0.5, splits=3):
-    """The DeepWalk paper's protocol: each test node gets as many labels as it truly has."""
+    """The DeepWalk paper's protocol: each test node gets as many labels as it truly has.
+
+    `splits` is a number of random splits, or a list of training and test rows.
+    """
     truth = MultiLabelBinarizer().fit_transform(names or [] for names in labels.to_pylist())
     labelled = np.flatnonzero(truth.any(axis=1))
+    if isinstance(splits, int):
+        orders = (np.random.default_rng(seed).permutation(labelled) for seed in range(splits))
+        splits = [np.split(order, [round(train_share * len(order))]) for order in orders]
     scores = []
-    for seed in range(splits):
-        order = np.random.default_rng(seed).permutation(labelled)
-        train, test = np.split(order, [round(train_share * len(order))])
+    for train, test in splits:
         with warnings.catch_warnings(action="ignore"):  # rare labels are absent from some splits
             model = OneVsRestClassifier(LogisticRegression(solver="liblinear"))
             likelihood = model.fit(vectors[train], truth[train]).predict_proba(vectors[test])

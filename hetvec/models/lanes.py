@@ -50,7 +50,9 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 def _call(builder: Any, name: str, result: Any, args: list[Any], **options: Any) -> Any:
     shape = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args, **options)
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, shape, name), args, **options
+    )
 
 
 @intrinsic

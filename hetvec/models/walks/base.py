@@ -27,7 +27,7 @@ class WalkConfig(Settings, frozen=True):
     window: int = Field(4, ge=1, le=100, description="How far along a walk a node sees.")
     negatives: int = Field(5, ge=1, le=100, description="Weight of noise against each true pair.")
     epochs: PositiveInt = Field(1, description="Passes, each over fresh walks.")
-    learning_rate: float = Field(0.02, gt=0, le=0.1, description="It falls linearly to zero.")
+    learning_rate: float = Field(0.015, gt=0, le=0.1, description="It falls linearly to zero.")
     weight: str = Field("weight", description='The edge property to follow; "" for none.')
 
 
@@ -51,7 +51,7 @@ class WalkEmbedder(Embedder[WalkConfigT]):
     def embed(self, graph: Graph, start: Embedding | None = None) -> Embedding:
         from dataclasses import replace
 
-        from hetvec.models.walks import drift, space, training
+        from hetvec.models.walks import drift, head_start, space, training
 
         walks = self.walks(graph)
         model = self._untrained(graph, walks)
@@ -59,6 +59,8 @@ class WalkEmbedder(Embedder[WalkConfigT]):
         warm = start is not None and space.restore(start, graph, model)
         if start is not None and warm:
             model = replace(model, pace=drift.paces(start.state, shape))
+        else:
+            head_start.give_head_start(model, walks)
         count = self._walks_per_node(walks) * len(walks.starts)
         report = {
             "metapaths": [path.text for path in walks.metapaths],
@@ -77,8 +79,8 @@ class WalkEmbedder(Embedder[WalkConfigT]):
         model = self._untrained(graph, walks)
         if not space.restore(live, graph, model):
             raise RunError(f"These vectors were not made by {self.name} with this dim.")
-        # As many looks at each node as a full fit gives one that is seldom visited.
-        each = self._walks_per_node(walks) * walks.length // 2
+        # About as many looks at each node as a full fit gives one that is seldom visited.
+        each = self._walks_per_node(walks) * walks.length // 4
         training.train_rows(model, walks, changed, each, self.compute)
         return space.to_embedding(graph, model, model.reached & changed, {"device": "cpu"}, live)
 

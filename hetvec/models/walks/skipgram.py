@@ -2,15 +2,16 @@
 
 For a centre u and each context node c within the window, it raises
 log sig(z_u . y_c) + negatives * E[log sig(-z_u . y_j)], with noise j drawn by frequency^0.75.
-Unlike word2vec it estimates that expectation from shared draws, each counted several times,
-which costs a fraction of the arithmetic and of the memory traffic for the same objective.
+Word2vec samples a window size for each centre, and fresh noise for each pair. Here a pair has its
+window's expected weight, each position draws one noise node, and neighbouring centres share those
+draws. The objective is the same, and the work becomes small matrix products.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from hetvec.models.walks.walker import END, Walks
 
 # A job of this many positions takes a few milliseconds, and its walks stay in the cache.
 _JOB_POSITIONS = 2**14
+_LOSSES = 50
 
 
 class Noise(NamedTuple):
@@ -37,7 +39,7 @@ class SkipGram:
     """Two float32 tables and how to train them. Columns past `dim` are padding, and stay zero.
 
     `pace` scales the rate per node, and `context_pace` for the whole
-    context table. Training marks the nodes that it saw in `reached`.
+    context table. Training marks the nodes that it saw in `reached`, and adds to `losses`.
     """
 
     vectors: np.ndarray
@@ -50,6 +52,7 @@ class SkipGram:
     rate: float
     pace: np.ndarray
     context_pace: float = 1.0
+    losses: list[float] = field(default_factory=list)
 
     @classmethod
     def untrained(
@@ -58,10 +61,7 @@ class SkipGram:
         """Small random vectors, and contexts of zero."""
         nodes = len(noise.kinds)
         vectors, context = aligned_zeros(nodes, dim), aligned_zeros(nodes, dim)
-        np.random.default_rng(seed).random(dtype=np.float32, out=vectors)
-        vectors -= 0.5
-        vectors *= 2 / dim
-        vectors[:, dim:] = 0
+        randomise(vectors, dim, seed)
         reached, pace = np.zeros(nodes, bool), np.ones(nodes, np.float32)
         return cls(vectors, context, reached, noise, dim, window, negatives, rate, pace)
 
@@ -72,6 +72,23 @@ class SkipGram:
         first = job.start * walks.length
         return nodes, choose_each(self.noise.choices, kinds, walks.seed // 2, first)
 
+    def note_loss(
+        self, job: range, count: int, vectors: Any, context: Any, nodes: Any, noise: Any
+    ) -> None:
+        """Fifty times in a fit, note the loss of a job's first steps before it trains on them.
+
+        The arrays are numpy's or torch's.
+        """
+        if job.start * _LOSSES // count == job.stop * _LOSSES // count:
+            return
+        walks, drawn = nodes.reshape(len(job), -1)[:1024], noise.reshape(len(job), -1)[:1024]
+        true, false = (
+            np.array((vectors[walks[:, 0]] * context[rows[:, 1]]).sum(1).tolist())
+            for rows in (walks, drawn)
+        )
+        loss = np.logaddexp(0, -true) + self.negatives * np.logaddexp(0, false)
+        self.losses.append(round(float(loss.mean()), 4))
+
     def train(self, walks: Walks, part: range, count: int, threads: int | None) -> Iterator[int]:
         """Train on `part` of `count` walks on the CPU, yielding how many each job did.
 
@@ -81,6 +98,7 @@ class SkipGram:
         def work(job: range) -> int:
             nodes, noise = self.sample(walks, job)
             self.reached[nodes[nodes != END]] = True
+            self.note_loss(job, count, self.vectors, self.context, nodes, noise)
             rate = self.rate * (1 - job.start / count)
             train_walks(
                 nodes,
@@ -98,9 +116,15 @@ class SkipGram:
 
         # Short jobs in a small corpus, or its rate would fall in a few coarse steps.
         size = max(1, min(_JOB_POSITIONS // walks.length, count // 64))
-        # A bounded queue of jobs, however many walks there are.
-        for block in pieces(part, 4096 * size):
-            yield from in_parallel(work, pieces(block, size), threads)
+        return in_parallel(work, pieces(part, size), threads)
+
+
+def randomise(table: np.ndarray, dim: int, seed: int) -> None:
+    """Fill a table as word2vec does, uniformly within 1 / dim of zero."""
+    np.random.default_rng(seed).random(dtype=np.float32, out=table)
+    table -= 0.5
+    table *= 2 / dim
+    table[:, dim:] = 0
 
 
 def pieces(whole: range, size: int) -> Iterator[range]:

@@ -69,7 +69,20 @@ def train_walks(
         np.zeros(own_kinds.max() + 1, np.int64),
         *np.zeros((3, most), np.float32),
     )
-    _train(nodes, noise, own_kinds, walk, nearness, window, negatives, vectors, context, *rates, pace, tile)
+    _train(
+        nodes,
+        noise,
+        own_kinds,
+        walk,
+        nearness,
+        window,
+        negatives,
+        vectors,
+        context,
+        *rates,
+        pace,
+        tile,
+    )
 
 
 @_inlined
@@ -183,7 +196,9 @@ def _train(
 ) -> None:
     stride, errors = vectors.shape[1], tile.weights
     for start in range(0, len(nodes), WIDTH):
-        true, count = _fill_tile(tile, start, nodes, noise, kinds, walk, nearness, window, negatives)
+        true, count = _fill_tile(
+            tile, start, nodes, noise, kinds, walk, nearness, window, negatives
+        )
         centres = min(WIDTH, len(nodes) - start)
         for c in range(centres):
             _copy_row(vectors, nodes[start + c], tile.centres, c)
@@ -204,7 +219,9 @@ def _train(
                 tile.masses[k + i], centre_masses = total(mass), centre_masses + mass
         _limit_rates(tile.row_rates, tile.rows[:count], tile.masses, context_rate, pace)
         store(tile.masses, 0, centre_masses)
-        _limit_rates(tile.centre_rates, nodes[start : start + centres], tile.masses, vector_rate, pace)
+        _limit_rates(
+            tile.centre_rates, nodes[start : start + centres], tile.masses, vector_rate, pace
+        )
 
         for d in range(0, stride, WIDTH):
             for c in range(0, centres, _GROUP):

@@ -2,10 +2,10 @@
 
 A tile's middle positions are centres, and all of its positions are contexts. Each position also
 draws one noise node of its kind, and a centre's noise is spread over all those of the right kind.
-Window weights take their expected values, which the CPU kernel samples.
 
-Thousands of tiles read the tables before any has written, so a node that stands in many of them
-would take the same step many times and overshoot. Its step is divided by that crowding.
+Hundreds of tiles read the tables before any has written, so a node that stands in many of them
+would take the same step many times and overshoot. Its rate is limited by its errors in this tile
+and those to be expected in the others.
 """
 
 import os
@@ -22,8 +22,6 @@ from hetvec.models.walks.skipgram import SkipGram, pieces
 from hetvec.models.walks.walker import END, Walks
 
 TILE = 64
-# How much learning rate times pairs one row can take at once and stay stable.
-_STEADY_STEP = 1.0
 _MOST_TILES_AT_ONCE = 512
 _BATCH_POSITIONS = 2**22
 
@@ -39,13 +37,10 @@ class Tables(NamedTuple):
 
 
 class Step(NamedTuple):
-    """`calm` is how many times a node may stand in the tiles under way at its full rate."""
-
     length: int
     window: int
     negatives: float
     rate: float
-    calm: float
     tiles_at_once: int
 
 
@@ -68,8 +63,16 @@ def _train(model: SkipGram, walks: Walks, part: range, count: int, device: Devic
         return torch.from_numpy(array).to(device.name)
 
     visits, centres = model.noise.visits, TILE - 2 * model.window
-    at_once = int(np.clip(float(os.environ.get("FL",1))*np.count_nonzero(visits) // centres, 1, _MOST_TILES_AT_ONCE))
-    crowd = (visits * ((at_once - 1) * centres / visits.sum())).astype(np.float32)
+    at_once = int(
+        np.clip(
+            float(os.environ.get("FL", 1)) * np.count_nonzero(visits) // centres,
+            1,
+            _MOST_TILES_AT_ONCE,
+        )
+    )
+    crowd = (
+        float(os.environ.get("CR", 0.25)) * visits * ((at_once - 1) * centres / visits.sum())
+    ).astype(np.float32)
     tables = Tables(*map(put, (model.vectors, model.context, model.noise.kinds, model.pace, crowd)))
     reached = put(np.append(model.reached, False))
 
@@ -89,8 +92,10 @@ def _train(model: SkipGram, walks: Walks, part: range, count: int, device: Devic
         nodes, noise = sample(job)
         reached.index_fill_(0, nodes.long(), True)
         rate = model.rate * (1 - job.start / count)
-        calm = float(os.environ.get("ST", _STEADY_STEP)) / (rate * (model.window + 1))
-        update(tables, nodes, noise, Step(walks.length, model.window, model.negatives, rate, calm, at_once))
+        model.note_loss(job, count, tables.vectors, tables.context, nodes, noise)
+        update(
+            tables, nodes, noise, Step(walks.length, model.window, model.negatives, rate, at_once)
+        )
         yield len(job)
     torch.from_numpy(model.vectors).copy_(tables.vectors)
     torch.from_numpy(model.context).copy_(tables.context)
@@ -118,14 +123,14 @@ def update_with_torch(tables: Tables, nodes: Tensor, noise: Tensor, step: Step) 
 
         z, y, n = tables.vectors[own], tables.context[own], tables.context[drawn]
         pull, push = pairs * torch.sigmoid(-z @ y.mT), -against * torch.sigmoid(z @ n.mT)
-        repeats = (both & _equal(own)).sum(2)
-        for table, rows, crowd, change in [
-            (tables.vectors, own, repeats, pull @ y + push @ n),
-            (tables.context, own, repeats, pull.mT @ z),
-            (tables.context, drawn, 1, push.mT @ z),
+        for table, rows, errors, change in [
+            (tables.vectors, own, (pull - push).sum(2), pull @ y + push @ n),
+            (tables.context, own, pull.sum(1), pull.mT @ z),
+            (tables.context, drawn, -push.sum(1), push.mT @ z),
         ]:
-            share = (step.calm / (crowd + tables.crowd[rows])).clamp(max=1) * tables.pace[rows]
-            table.index_add_(0, rows.ravel(), (step.rate * share[..., None] * change).flatten(0, 1))
+            mass = (_equal(rows) * errors[:, None, :]).sum(2) + errors * tables.crowd[rows]
+            rates = torch.minimum(step.rate * tables.pace[rows], 1 / (mass + 1e-9))
+            table.index_add_(0, rows.ravel(), (rates[..., None] * change).flatten(0, 1))
 
 
 def _equal(values: Tensor) -> Tensor:

@@ -22,7 +22,9 @@ _WORTH_A_GPU = 2**23
 
 def train(model: SkipGram, walks: Walks, count: int, compute: Compute) -> dict[str, Any]:
     """Train on `count` walks, and report what ran where."""
-    stay = compute.device == "auto" and (compute.deterministic or count * walks.length < _WORTH_A_GPU)
+    stay = compute.device == "auto" and (
+        compute.deterministic or count * walks.length < _WORTH_A_GPU
+    )
     device = resolve_device("cpu" if stay else compute.device)
     if not device.is_cuda:
 
@@ -43,7 +45,7 @@ def train(model: SkipGram, walks: Walks, count: int, compute: Compute) -> dict[s
                 advance(trained)
             if saved and part.stop < count:
                 _save(model, part.stop, saved)
-    return {"device": device.description, "resumed_at_walk": done}
+    return {"device": device.description, "resumed_at_walk": done, "losses": model.losses}
 
 
 def train_rows(

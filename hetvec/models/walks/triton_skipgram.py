@@ -23,11 +23,10 @@ def update(tables: Tables, nodes: Tensor, noise: Tensor, step: Step) -> None:
             step.window,
             float(step.negatives),
             step.rate,
-            step.calm,
             stride,
             TILE=TILE,
-            COLUMNS=min(triton.next_power_of_2(stride), int(os.environ.get("COL",64))),
-            num_warps=int(os.environ.get("NW",4)),
+            COLUMNS=min(triton.next_power_of_2(stride), int(os.environ.get("COL", 64))),
+            num_warps=int(os.environ.get("NW", 4)),
             num_stages=1,
         )
 
@@ -53,16 +52,17 @@ def _add(table, rows, real, stride, first, change, COLUMNS: tl.constexpr):
 
 
 @triton.jit
-def _rates(pace, crowd, rows, real, repeats, rate, calm):
-    share = tl.minimum(calm / tl.maximum(repeats + tl.load(crowd + rows, real, 0.0), 1.0), 1.0)
-    return (rate * share * tl.load(pace + rows, real, 0.0))[:, None]
+def _rates(pace, crowd, rows, real, errors, rate):
+    mass = tl.sum(tl.where(rows[:, None] == rows[None, :], errors[None, :], 0.0), 1)
+    mass += errors * tl.load(crowd + rows, real, 0.0)
+    return tl.minimum(rate * tl.load(pace + rows, real, 0.0), 1 / (mass + 1e-9))[:, None]
 
 
 # fmt: off
 @triton.jit(do_not_specialize=["size", "length", "window"])
 def _update(
     vectors, context, kinds, pace, crowd, nodes, noise,
-    size, length, window, negatives, rate, calm, stride,
+    size, length, window, negatives, rate, stride,
     TILE: tl.constexpr, COLUMNS: tl.constexpr,
 ):
     place = tl.arange(0, TILE)
@@ -92,18 +92,18 @@ def _update(
         same_kind = (both & (kind[:, None] == kind[None, :])).to(tl.float32)
         against = tl.dot(pairs.to(tl.float16), same_kind.to(tl.float16))
         against *= (negatives / tl.maximum(tl.sum(same_kind, 1), 1.0))[None, :]
-        pull = (pairs * tl.sigmoid(-to_own)).to(tl.float16)
-        push = (-against * tl.sigmoid(to_drawn)).to(tl.float16)
-        repeats = tl.sum((both & (own[:, None] == own[None, :])).to(tl.float32), 1)
-        own_rate = _rates(pace, crowd, own, real, repeats, rate, calm)
-        drawn_rate = _rates(pace, crowd, drawn, real, 1.0, rate, calm)
+        pulls, pushes = pairs * tl.sigmoid(-to_own), -against * tl.sigmoid(to_drawn)
+        centre_rate = _rates(pace, crowd, own, real, tl.sum(pulls - pushes, 1), rate)
+        own_rate = _rates(pace, crowd, own, real, tl.sum(pulls, 0), rate)
+        drawn_rate = _rates(pace, crowd, drawn, real, -tl.sum(pushes, 0), rate)
+        pull, push = pulls.to(tl.float16), pushes.to(tl.float16)
 
         for first in range(0, stride, COLUMNS):
             z = _load(vectors, own, real & middle, stride, first, COLUMNS)
             y = _load(context, own, real, stride, first, COLUMNS)
             n = _load(context, drawn, real, stride, first, COLUMNS)
             change = tl.dot(push, n, tl.dot(pull, y))
-            _add(vectors, own, real & middle, stride, first, own_rate * change, COLUMNS)
+            _add(vectors, own, real & middle, stride, first, centre_rate * change, COLUMNS)
             _add(context, own, real, stride, first, own_rate * tl.dot(tl.trans(pull), z), COLUMNS)
             change = tl.dot(tl.trans(push), z)
             _add(context, drawn, real, stride, first, drawn_rate * change, COLUMNS)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +25,8 @@ class Walks:
     same whenever and wherever it is made.
 
     `menus` lists each node's metapaths. `bases[metapath, position]` plus a node's index is its
-    list in `neighbours` for the step that leaves that position.
+    list in `neighbours` for the step that leaves that position. `step_bases` has the same numbers
+    by label: for its range of nodes, those of all steps that leave it.
     """
 
     metapaths: Sequence[Metapath]
@@ -33,6 +34,7 @@ class Walks:
     menus: Choices
     neighbours: Choices
     bases: np.ndarray
+    step_bases: Mapping[range, Sequence[int]]
     seed: int
 
     @property
@@ -92,7 +94,10 @@ def metapath_walks(
             "not join up that way, or all have weight 0."
         )
     table = np.array([np.resize([bases[s] for s in path.steps], length) for path in metapaths])
-    return Walks(metapaths, starts, menus, neighbours, table, int(rng.integers(2**62)))
+    by_label: dict[range, list[int]] = {}
+    for step, base in bases.items():
+        by_label.setdefault(range(graph.num_nodes)[graph.span(step.source)], []).append(base)
+    return Walks(metapaths, starts, menus, neighbours, table, by_label, int(rng.integers(2**62)))
 
 
 def _perplexity(degrees: np.ndarray) -> float:
