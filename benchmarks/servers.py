@@ -8,18 +8,14 @@ import pyarrow as pa
 from pyarrow import csv
 
 from hetvec.connectors.database.connection import connect
-from hetvec.connectors.database.credentials import Credentials
 from hetvec.connectors.database.quoting import quote
 
 
 @contextmanager
 def running(server):
     """Start a server, yield its database, and stop it."""
-    status = server.start()
     try:
-        with connect(
-            Credentials(status.uri, status.username, status.password, "neo4j")
-        ) as database:
+        with connect(server.credentials()) as database:
             yield database
     finally:
         server.stop()

@@ -3,7 +3,6 @@
 import pytest
 
 from hetvec.connectors.database.connection import connect
-from hetvec.connectors.database.credentials import Credentials
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.server.jars import CURRENT, LTS
 from hetvec.connectors.server.managed import ManagedServer
@@ -53,8 +52,7 @@ def each_database(each_server, monkeypatch):
 
 
 def open_server(server):
-    status = server.start()
-    return connect(Credentials(status.uri, status.username, status.password, "neo4j"))
+    return connect(server.credentials())
 
 
 def empty(database):

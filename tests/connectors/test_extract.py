@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 import pyarrow as pa
 import pytest
 
-from hetvec.connectors.database import scan
+from hetvec.connectors.database import read_edges, scan
 from hetvec.connectors.database.extract import extract
 from hetvec.connectors.database.keys import UNLABELLED
 from hetvec.connectors.database.quoting import quote
@@ -138,15 +138,17 @@ def test_values(each_database):
     "way",
     [
         {},
-        {"_ROWS_IN_ONE_SCAN": 0, "_IDS_PER_WINDOW": 3, "_SAMPLE_ROWS": 1, "_ROWS_PER_CHUNK": 2},
+        {"_BYTES_IN_ONE_SCAN": 0, "_BYTES_PER_CHUNK": 500, "_SAMPLE_ROWS": 1, "_ROWS_PER_CHUNK": 2},
+        {"_PACKING": 2**63 - 1},
         {"_ID_PROBE": "RETURN no_such_function(1)"},
     ],
-    ids=["one scan", "windows", "without id()"],
+    ids=["one scan", "windows", "huge ids", "without id()"],
 )
 def test_content_alone_decides_the_graph_and_its_order(each_database, monkeypatch, way):
     for name, value in way.items():
         monkeypatch.setattr(scan, name, value)
-    edges = [(1, 2, 5), (1, 2, 3), (1, 2, None), (2, 1, 5), (2, 2, 1), (3, 1, 2), (1, 3, 2)]
+    monkeypatch.setattr(read_edges, "_SAMPLE_ROWS", 1)
+    edges = [(1, 2, None), (1, 2, 5), (1, 2, 3), (2, 1, 5), (2, 2, 1), (3, 1, 2), (1, 3, 2)]
 
     def built(step):
         empty(each_database)

@@ -12,7 +12,7 @@ from hetvec.connectors.database.parameters import parameter
 from hetvec.connectors.database.quoting import quote
 
 EACH_ROW = "UNWIND range(0, $count - 1) AS i"
-_MOST_ROWS = 50_000
+_MOST_ROWS = 100_000
 _MOST_BYTES = 4 << 20
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import logging
 import os
+import random
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,8 +20,10 @@ from hetvec.errors import DatabaseError, SettingsError
 if TYPE_CHECKING:
     import py2neo
 
-# Without a handler, Python prints each of the driver's retries on standard error.
+# Without a handler, Python would print the driver's own account of errors that we explain.
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
+
+_RETRY_SECONDS = 30
 
 Connection: TypeAlias = "Database | neo4j.Driver | py2neo.Graph | Credentials | str | Path | None"
 
@@ -49,13 +53,11 @@ class Database:
 
     def read(self, query: str | neo4j.Query, /, **parameters: Any) -> list[neo4j.Record]:
         """Run a query in a transaction that refuses writes, retrying passing failures."""
-        with self.session() as session:
-            return session.execute_read(_work(query), parameters)
+        return self._run(neo4j.READ_ACCESS, query, parameters)
 
     def write(self, query: str | neo4j.Query, /, **parameters: Any) -> list[neo4j.Record]:
         """Run a query in a write transaction, retrying passing failures such as deadlocks."""
-        with self.session() as session:
-            return session.execute_write(_work(query), parameters)
+        return self._run(neo4j.WRITE_ACCESS, query, parameters)
 
     @contextmanager
     def session(self, **options: Any) -> Iterator[neo4j.Session]:
@@ -85,6 +87,27 @@ class Database:
     def __repr__(self) -> str:
         return f"Database({self.name!r} at {self.address})"
 
+    def _run(
+        self, mode: str, query: str | neo4j.Query, parameters: dict[str, Any]
+    ) -> list[neo4j.Record]:
+        # Not the driver's own retry, which would repeat a batch that is too big for the heap.
+        request = neo4j.Query(query) if isinstance(query, str) else query
+        waited, delay = 0.0, 0.05
+        while True:
+            with self.session(default_access_mode=mode, fetch_size=-1) as session:
+                try:
+                    if (
+                        mode == neo4j.READ_ACCESS
+                    ):  # One round trip, where a transaction takes three.
+                        return list(session.run(request, parameters))
+                    with session.begin_transaction(request.metadata, request.timeout) as work:
+                        return list(work.run(request.text, parameters))
+                except (Neo4jError, DriverError) as error:
+                    if not error.is_retryable() or _too_big(error) or waited > _RETRY_SECONDS:
+                        raise
+            time.sleep(delay * random.uniform(0.5, 1.5))
+            waited, delay = waited + delay, min(2 * delay, 2)
+
     def _explain(self, error: Exception) -> DatabaseError:
         if not isinstance(error, Neo4jError):
             reason = str(error).strip().partition("\n")[0].rstrip(".:")
@@ -102,7 +125,8 @@ class Database:
             return DatabaseError(
                 f"Neo4j at {self.address} has no database {self.name!r}. Check NEO4J_DATABASE."
             )
-        return _refusal(error)
+        refusal = TooBigError if _too_big(error) else QueryError
+        return refusal(f"Neo4j refused a query: {error.message}", code)
 
 
 def connect(source: Connection = None, database: str | None = None) -> Database:
@@ -134,9 +158,7 @@ def managed_credentials() -> Credentials:
     """The managed server's login, once it runs."""
     from hetvec.connectors.server.managed import ManagedServer
 
-    status = ManagedServer().start()
-    assert status.uri and status.username
-    return Credentials(status.uri, status.username, status.password, "neo4j")
+    return ManagedServer().credentials()
 
 
 def _credentials_of(source: Any) -> Credentials:
@@ -174,23 +196,6 @@ def _driver(credentials: Credentials) -> neo4j.Driver:
         ) from None
 
 
-def _work(query: str | neo4j.Query) -> Any:
-    request = neo4j.Query(query) if isinstance(query, str) else query
-
-    @neo4j.unit_of_work(request.metadata, request.timeout)
-    def work(transaction: neo4j.ManagedTransaction, parameters: dict[str, Any]) -> Any:
-        try:
-            return list(transaction.run(request.text, parameters))
-        except Neo4jError as error:
-            # Neo4j calls this failure transient, so the driver would repeat it for 30 s.
-            if isinstance(refusal := _refusal(error), TooBigError):
-                raise refusal from error
-            raise
-
-    return work
-
-
-def _refusal(error: Neo4jError) -> QueryError:
-    code = error.code or ""
-    too_big = "OutOfMemory" in code or "MemoryLimit" in code
-    return (TooBigError if too_big else QueryError)(f"Neo4j refused a query: {error.message}", code)
+def _too_big(error: Exception) -> bool:
+    code = getattr(error, "code", None) or ""
+    return "OutOfMemory" in code or "MemoryLimit" in code

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from hetvec.connectors.database.addresses import stable_addresses
 from hetvec.connectors.database.connection import Connection, Database, QueryError, connect
 from hetvec.connectors.database.keys import UNLABELLED
+from hetvec.connectors.database.ownership import Ownership
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.read_edges import EdgeSorter, read_query, read_type
-from hetvec.connectors.database.read_nodes import NodeReader
-from hetvec.connectors.database.scan import open_scanner, stable_addresses
+from hetvec.connectors.database.read_edges import EdgeSorter, Relationships, read_query, read_type
+from hetvec.connectors.database.read_nodes import read_nodes
+from hetvec.connectors.database.scan import Scanner, open_scanner
 from hetvec.connectors.database.selection import Selection
 from hetvec.errors import InputError, SettingsError, unknown
 from hetvec.graph.graph import Edges, Graph, Relation
@@ -33,47 +36,72 @@ def extract(connection: Connection = None, selection: Selection | None = None) -
                 "`hetvec load`, or point NEO4J_URI and NEO4J_DATABASE at another."
             )
         _check(selection, database, [*labels, UNLABELLED], types)
-        dropped: Counter[str] = Counter()
-        with progress("Reading nodes"):
-            reader = NodeReader(scanner, selection, dropped)
-            read = reader.read()
-        if not read:
-            raise InputError("The selection leaves no nodes. Loosen its labels or conditions.")
-        sorter = EdgeSorter({label: addresses for label, (_, addresses) in read.items()})
-
-        def read_edges(kind: str) -> tuple[dict[Relation, Edges], Counter[str]]:
-            if kind in selection.queries:
-                with _users_cypher(f"The query for {kind}"):
-                    found = read_query(scanner, kind, selection.queries[kind])
-            else:
-                condition = None if kind in labels else selection.where.get(kind)
-                found = read_type(scanner, selection, kind, condition)
-            time = None if kind in labels else selection.time.get(kind)
-            if time and time not in found.values:
-                raise SettingsError(
-                    f"In time: {unknown(f'property of {kind}', time, found.values)}"
-                )
-            return sorter.relations(kind, found, time), found.dropped
-
-        wanted = list(selection.queries)
-        for kind in types:
-            ours = kind in reader.owned.types
-            if ours or kind in selection.exclude_types or kind not in (selection.types or types):
-                reason = "relationships " + ("that hetvec wrote" if ours else "not selected")
-                dropped[reason] += scanner.count(f"()-[:{quote(kind)}]->()")
-            else:
-                wanted.append(kind)
-        edges: dict[Relation, Edges] = {}
-        with progress("Reading relationships", len(wanted)) as advance:
-            for relations, left_out in in_parallel(read_edges, wanted, scanner.threads):
-                edges |= relations
-                dropped += left_out
+        sizes, dropped = _wanted_types(scanner, selection, types)
+        # The nodes are read meanwhile, so that client and server seldom wait for each other.
+        with ThreadPoolExecutor(1) as beside, progress("Reading", len(sizes) + 1) as advance:
+            reading = beside.submit(read_nodes, scanner, selection)
+            relationships = {}
+            for kind, found in zip(
+                sizes,
+                in_parallel(
+                    lambda kind: _read_relationships(scanner, selection, labels, kind, sizes[kind]),
+                    sizes,
+                    scanner.threads,
+                ),
+                strict=True,
+            ):
+                relationships[kind] = found
                 advance(1)
+            read, left_out = reading.result()
+    if not read:
+        raise InputError("The selection leaves no nodes. Loosen its labels or conditions.")
+
+    sorter = EdgeSorter({label: addresses for label, (_, addresses) in read.items()})
+
+    def sort(kind: str) -> tuple[dict[Relation, Edges], Counter[str]]:
+        found = relationships.pop(kind)
+        time = None if kind in labels else selection.time.get(kind)
+        return sorter.relations(kind, found, time), found.dropped
+
+    dropped += left_out
+    edges: dict[Relation, Edges] = {}
+    for relations, left_out in in_parallel(sort, sizes):
+        edges |= relations
+        dropped += left_out
     return Graph(
         {label: nodes for label, (nodes, _) in read.items()},
         {relation: edges[relation] for relation in sorted(edges)},
-        dropped=dict(sorted((+dropped).items())),
+        dropped=dict(sorted(dropped.items())),
     )
+
+
+def _wanted_types(
+    scanner: Scanner, selection: Selection, types: list[str]
+) -> tuple[dict[str, int], Counter[str]]:
+    """The sizes of the types to read, largest first, and counts of the rest."""
+    owned = Ownership.read(scanner.database).types
+    sizes = dict.fromkeys(selection.queries, 0)
+    dropped: Counter[str] = Counter()
+    for kind in types:
+        size = scanner.count(f"()-[:{quote(kind)}]->()")
+        if kind in owned:
+            dropped["relationships that hetvec wrote"] += size
+        elif kind in selection.exclude_types or kind not in (selection.types or types):
+            dropped["relationships not selected"] += size
+        else:
+            sizes[kind] = size
+    return dict(sorted(sizes.items(), key=lambda item: -item[1])), dropped
+
+
+def _read_relationships(
+    scanner: Scanner, selection: Selection, labels: list[str], kind: str, size: int
+) -> Relationships:
+    if kind in selection.queries:
+        with _users_cypher(f"The query for {kind}"):
+            return read_query(scanner, kind, selection.queries[kind])
+    # A name that is both a label and a type means the label.
+    condition = None if kind in labels else selection.where.get(kind)
+    return read_type(scanner, selection, kind, size, condition)
 
 
 def _tokens(database: Database, procedure: str) -> list[str]:

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetvec.connectors.database.addresses import stable_addresses
 from hetvec.connectors.database.connection import Connection, connect
 from hetvec.connectors.database.keys import node_pattern
 from hetvec.connectors.database.load_edges import write_edges
 from hetvec.connectors.database.load_nodes import make_key_unique, plan_nodes, write_nodes
 from hetvec.connectors.database.ownership import PUBLICATION
-from hetvec.connectors.database.scan import open_scanner, stable_addresses
+from hetvec.connectors.database.scan import open_scanner
 from hetvec.connectors.files import open_graph
 from hetvec.errors import InputError
 from hetvec.graph.graph import Graph, Nodes
@@ -23,7 +24,7 @@ _SMALL_GRAPHS = "Graph"
 
 @dataclass(frozen=True)
 class Loaded:
-    """How many nodes and relationships the graph has, how many were new, and what reading dropped."""
+    """The graph's size, how much of it was new, and what was dropped when it was read."""
 
     nodes: int
     relationships: int

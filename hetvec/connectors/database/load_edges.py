@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetvec.connectors.database.addresses import Positions, joined
 from hetvec.connectors.database.batches import EACH_ROW, assignments, write_rows
 from hetvec.connectors.database.columns import settle
 from hetvec.connectors.database.keys import node_pattern
 from hetvec.connectors.database.parameters import parameter, storable
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.scan import RELATIONSHIP, Scan, Scanner, joined, positions
+from hetvec.connectors.database.scan import RELATIONSHIP, Scan, Scanner
 from hetvec.connectors.database.values import Values
 from hetvec.graph.features.conventions import time_name
 from hetvec.graph.graph import Edges, Relation
@@ -86,8 +87,8 @@ def _existing(
     pattern = node_pattern("a", relation.source) + arrow + node_pattern("b", relation.target)
     batches = scanner.scan(Scan(pattern, size, ["a", "b", "x"]))
     source, target, held = (joined([batch.addresses[at] for batch in batches]) for at in range(3))
-    source = positions(addresses[relation.source]).of(source)
-    target = positions(addresses[relation.target]).of(target)
+    source = Positions(addresses[relation.source]).of(source)
+    target = Positions(addresses[relation.target]).of(target)
     ours = (source >= 0) & (target >= 0)
     held = held[ours]
     pairs = np.append(source[ours], edges.source).astype(np.uint64) << np.uint64(32)

@@ -7,17 +7,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetvec.connectors.database.addresses import joined
 from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.fingerprints import entries_of, has_twin, take_prints
 from hetvec.connectors.database.keys import database_label, encode_ids, key_values, node_pattern
 from hetvec.connectors.database.ownership import Ownership
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.scan import NODE, Scan, Scanner, open_scanner
+from hetvec.connectors.database.scan import Scan, Scanner, open_scanner
+from hetvec.connectors.database.values import by_column
 from hetvec.graph.graph import Nodes
 
 MISSING, AMBIGUOUS = -1, -2
 # Up to this many nodes are looked up by value; for more, reading the label's keys is quicker.
 _FEW = 5_000
+_KEY_BYTES = 64
 _ELEMENT_IDS_PER_QUERY = 50_000
 
 
@@ -47,25 +50,28 @@ class Located:
 
     def match(self, variable: str, index: str) -> str:
         """A MATCH clause for entry `index` of a batch, which checks that it is still that node."""
-        label = database_label(self.label)
-        checks = [f"{variable}:{quote(label)}"] if label else []
+        # Names are parameters, so that the server plans one query for all labels.
+        checks = [f"(${variable}_label IS NULL OR ${variable}_label IN labels({variable}))"]
         checks += [
-            f"{variable}.{quote(name)} = ${variable}_key{at}[{index}]"
-            for at, name in enumerate(self.nodes.key.properties)
+            f"{variable}[${variable}_names[{at}]] = ${variable}_key{at}[{index}]"
+            for at in range(len(self.nodes.key.properties))
         ]
         if self.entries is not None:
             checks.append(
                 f"all(entry IN ${variable}_entries[{index}] WHERE entry IN {entries_of(variable)})"
             )
-        # coalesce hides the checks from the planner, which might otherwise scan the label.
         return (
             f"MATCH ({variable}) WHERE {self.scanner.function}({variable}) = "
-            f"${variable}_address[{index}] AND coalesce({' AND '.join(checks)}, false)"
+            f"${variable}_address[{index}] AND {' AND '.join(checks)}"
         )
 
     def parameters(self, variable: str, rows: np.ndarray) -> dict[str, Any]:
         """What `match` needs for a batch of rows that were found."""
-        batch = {f"{variable}_address": self.scanner.parameter(self.addresses[rows])}
+        batch = {
+            f"{variable}_address": self.scanner.parameter(self.addresses[rows]),
+            f"{variable}_label": database_label(self.label),
+            f"{variable}_names": list(self.nodes.key.properties),
+        }
         if self.entries is not None:
             return {**batch, f"{variable}_entries": self.entries.take(rows).to_pylist()}
         columns = key_values(self.nodes.key, self.nodes.ids.take(rows))
@@ -82,12 +88,17 @@ def locate(source: Database | Scanner, label: str, nodes: Nodes) -> Located:
 def _by_key(scanner: Scanner, label: str, nodes: Nodes) -> Located:
     key, pattern = nodes.key, node_pattern("x", label)
     properties = [f"x.{quote(name)}" for name in key.properties]
-    request = Scan(pattern, scanner.count(pattern))
+    request = Scan(pattern, scanner.count(pattern), expressions=properties, row_bytes=_KEY_BYTES)
     if len(nodes) <= min(_FEW, request.size // 4):
         wanted = {"wanted": key_values(key, nodes.ids)[0]}
-        request = Scan(pattern, len(nodes), where=f"{properties[0]} IN $wanted", parameters=wanted)
-    candidates = scanner.find(request)
-    rows = nodes.rows_of(encode_ids(key, scanner.values(NODE, candidates, properties)[1]))
+        request = request._replace(
+            size=len(nodes), where=f"{properties[0]} IN $wanted", parameters=wanted
+        )
+    batches = scanner.scan(request)
+    candidates = joined([batch.addresses[0] for batch in batches])
+    rows = nodes.rows_of(
+        encode_ids(key, by_column([batch.values for batch in batches], len(properties)))
+    )
     addresses = np.full(len(nodes), MISSING)
     addresses[rows[rows >= 0]] = candidates[rows >= 0]
     addresses[np.bincount(rows[rows >= 0], minlength=len(nodes)) > 1] = AMBIGUOUS

@@ -9,7 +9,7 @@ from hetvec.graph.features.conventions import is_list
 
 
 class Column(list[Any]):
-    """The driver calls `repr` on each parameter, logging or not, which would cost most of a load."""
+    """A list that is cheap to `repr`, as the driver does to each parameter, logging or not."""
 
     def __repr__(self) -> str:
         return f"<{len(self)} values>"

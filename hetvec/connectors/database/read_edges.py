@@ -1,22 +1,26 @@
 """Read the selected relationships, and those that a query defines."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 
 import neo4j
 import numpy as np
 import pyarrow as pa
 
+from hetvec.connectors.database.addresses import Positions, joined
 from hetvec.connectors.database.columns import settle_columns, with_time
 from hetvec.connectors.database.keys import UNLABELLED
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.scan import RELATIONSHIP, Scan, Scanner, joined, positions
+from hetvec.connectors.database.scan import Batch, Scan, Scanner
 from hetvec.connectors.database.selection import Selection
-from hetvec.connectors.database.values import Values
-from hetvec.errors import SettingsError
+from hetvec.connectors.database.values import Values, by_column
+from hetvec.errors import SettingsError, unknown
 from hetvec.graph.graph import Edges, Relation
 from hetvec.graph.hashing import hash_column, hash_text, mix
+
+_SAMPLE_ROWS = 100
+_LOOSE = "relationships with an end left out"
 
 
 @dataclass
@@ -26,54 +30,60 @@ class Relationships:
     source: np.ndarray
     target: np.ndarray
     values: dict[str, Values]
-    dropped: Counter[str] = field(default_factory=Counter)
+    dropped: Counter[str]
 
 
 def read_type(
-    scanner: Scanner, selection: Selection, kind: str, condition: str | None
+    scanner: Scanner, selection: Selection, kind: str, total: int, condition: str | None
 ) -> Relationships:
-    dropped: Counter[str] = Counter()
-    arrow = f"-[x:{quote(kind)}]->"
-    total = size = scanner.count(f"(){arrow}()")
-    ends = ""
+    """The relationships of a type, of which the database has `total`."""
+    arrow, ends, size = f"-[x:{quote(kind)}]->", "", total
     if selection.labels and UNLABELLED not in selection.labels:
         # With the labels in the pattern, a small part of a huge database is read from its nodes.
         ends = ":" + "|".join(map(quote, selection.labels))
         size = sum(scanner.count(f"(:{quote(label)}){arrow}()") for label in selection.labels)
     group = "keys(x)"
     if condition:
-        passes = (
-            f"EXISTS {{ WITH x AS r, a AS source, b AS target WHERE (\n{condition}\n) RETURN r }}"
-        )
-        group = f"CASE WHEN {passes} THEN keys(x) END"
-    # Only a relationship with properties is read again, so only that one needs its own address.
-    variables = ["a", "b", "CASE WHEN keys(x) <> [] THEN x END"]
-    batches = scanner.scan(Scan(f"(a{ends}){arrow}(b{ends})", size, variables, [group]))
+        passes = f"WITH x AS r, a AS source, b AS target WHERE (\n{condition}\n) RETURN r"
+        group = f"CASE WHEN EXISTS {{ {passes} }} THEN keys(x) END"
+    request = Scan(f"(a{ends}){arrow}(b{ends})", size, ["a", "b"], [group])
+    names, batches = _scan_with_properties(
+        scanner, request, lambda name: selection.keeps_property(kind, name)
+    )
+    seen = sum(len(batch.addresses[0]) for batch in batches)
+    batches = [batch for batch in batches if batch.group != [None]]
+    source, target = (joined([batch.addresses[end] for batch in batches]) for end in (0, 1))
+    dropped = Counter({"relationships that fail a condition": seen - len(source)})
     if ends:
-        seen = sum(len(batch.addresses[0]) for batch in batches)
-        dropped["relationships with an end left out"] += max(total - seen, 0)
+        dropped[_LOOSE] = max(total - seen, 0)
+    return Relationships(source, target, _by_name(names, [b.values for b in batches]), dropped)
 
-    rich, bare, names = [], [], set()
-    for [keys], addresses in batches:
-        if keys is None:
-            dropped["relationships that fail a condition"] += len(addresses[0])
-            continue
-        wanted = [name for name in keys if selection.keeps_property(kind, name)]
-        names.update(wanted)
-        (rich if wanted else bare).append(addresses)
-    source, target = (joined([batch[end] for batch in rich + bare]) for end in (0, 1))
-    if not rich:
-        return Relationships(source, target, {}, dropped)
-    found, columns = scanner.values(
-        RELATIONSHIP, joined([batch[2] for batch in rich]), [f"x.{quote(n)}" for n in sorted(names)]
-    )
-    padding = Values({}, len(source) - len(found))
-    rows = np.flatnonzero(np.append(found, np.ones(padding.length, bool)))
-    dropped["relationships deleted during extraction"] += len(source) - len(rows)
-    padded = [Values.joined([column, padding]).take(rows) for column in columns]
-    return Relationships(
-        source[rows], target[rows], dict(zip(sorted(names), padded, strict=True)), dropped
-    )
+
+def _scan_with_properties(
+    scanner: Scanner, request: Scan, wanted: Callable[[str], bool]
+) -> tuple[list[str], list[Batch]]:
+    """Scan for the properties that a sample has, and again only if the rest show others."""
+    sample = scanner.database.read(
+        f"MATCH {request.pattern} WITH x LIMIT {_SAMPLE_ROWS} RETURN collect(properties(x))"
+    )[0][0]
+    names: list[str] = []
+    seen = set(filter(wanted, set().union(*sample)))
+    while True:
+        names = sorted(seen.union(names))
+        sampled = sum(Values.of([each.get(name) for each in sample]).nbytes for name in names)
+        batches = scanner.scan(
+            request._replace(
+                expressions=[f"x.{quote(name)}" for name in names],
+                row_bytes=len(names) + sampled // max(len(sample), 1),
+            )
+        )
+        seen = {name for batch in batches for name in batch.group[0] or () if wanted(name)}
+        if seen.issubset(names):
+            return names, batches
+
+
+def _by_name(names: list[str], pieces: list[list[Values]]) -> dict[str, Values]:
+    return dict(zip(names, by_column(pieces, len(names)), strict=True))
 
 
 def read_query(scanner: Scanner, kind: str, query: str) -> Relationships:
@@ -100,8 +110,7 @@ def read_query(scanner: Scanner, kind: str, query: str) -> Relationships:
         sources.append(scanner.addresses(source))
         targets.append(scanner.addresses(target))
         pieces.append([Values.of(column) for column in rest])
-    values = {name: Values.joined([piece[at] for piece in pieces]) for at, name in enumerate(names)}
-    return Relationships(joined(sources), joined(targets), values, dropped)
+    return Relationships(joined(sources), joined(targets), _by_name(names, pieces), dropped)
 
 
 class EdgeSorter:
@@ -110,13 +119,15 @@ class EdgeSorter:
     def __init__(self, addresses: Mapping[str, np.ndarray]) -> None:
         self._labels = list(addresses)
         self._starts = np.cumsum([0, *map(len, addresses.values())])
-        self._positions = positions(joined(list(addresses.values())))
+        self._positions = Positions(joined(list(addresses.values())))
 
     def relations(self, kind: str, read: Relationships, time: str | None) -> dict[Relation, Edges]:
+        if time and time not in read.values:
+            raise SettingsError(f"In time: {unknown(f'property of {kind}', time, read.values)}")
         source, target = self._positions.of(read.source), self._positions.of(read.target)
         pairs = source.astype(np.int64) << 32 | target
         # An end that was not read makes its pair negative, which sorts before every label.
-        read.dropped["relationships with an end left out"] += int(np.sum(pairs < 0))
+        read.dropped[_LOOSE] += int(np.sum(pairs < 0))
         rows = np.argsort(pairs) if read.values else None
         pairs = np.sort(pairs) if rows is None else pairs[rows]
         relations = {}

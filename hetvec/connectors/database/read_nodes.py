@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetvec.connectors.database.addresses import joined
 from hetvec.connectors.database.columns import settle_columns, with_time
 from hetvec.connectors.database.fingerprints import take_prints
 from hetvec.connectors.database.key_choice import Names, as_key, key_candidates, unique_constraints
@@ -15,13 +16,12 @@ from hetvec.connectors.database.labels import Labels, choose_types
 from hetvec.connectors.database.locate import locate
 from hetvec.connectors.database.ownership import PUBLICATION, Ownership
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.scan import NODE, Scan, Scanner, joined
+from hetvec.connectors.database.scan import NODE, Scan, Scanner
 from hetvec.connectors.database.selection import Selection
 from hetvec.connectors.database.values import Values
 from hetvec.errors import SettingsError, unknown
 from hetvec.graph.graph import Nodes
-
-_DELETED = "nodes deleted during extraction"
+from hetvec.models.parallel import in_parallel
 
 
 @dataclass
@@ -37,24 +37,30 @@ class _Group:
         return ordered[np.diff(ordered, prepend=-1) > 0]
 
 
-class NodeReader:
-    """Reads a database's nodes, and adds what it leaves out to `dropped`."""
+def read_nodes(
+    scanner: Scanner, selection: Selection
+) -> tuple[dict[str, tuple[Nodes, np.ndarray]], Counter[str]]:
+    """By type, the nodes in order of id and their addresses; and counts of those left out."""
+    reader = _NodeReader(scanner, selection)
+    return reader.read(), reader.dropped
 
-    def __init__(self, scanner: Scanner, selection: Selection, dropped: Counter[str]) -> None:
-        self._scanner, self._selection, self._dropped = scanner, selection, dropped
+
+class _NodeReader:
+    def __init__(self, scanner: Scanner, selection: Selection) -> None:
+        self._scanner, self._selection = scanner, selection
+        self.dropped: Counter[str] = Counter()
         self._constraints = unique_constraints(scanner.database)
         self._groups = self._census()
         # After the census, so that a publisher who starts meanwhile is known.
-        self.owned = Ownership.read(scanner.database)
+        self._owned = Ownership.read(scanner.database)
 
     def read(self) -> dict[str, tuple[Nodes, np.ndarray]]:
-        """By type, the nodes in order of id, and their addresses."""
         members = {labels: group.addresses() for labels, group in self._groups.items()}
         ours = self._scanner.count(f"(:{PUBLICATION})")
-        self._dropped["nodes that hetvec wrote"] += ours
+        self.dropped["nodes that hetvec wrote"] += ours
         if self._selection.labels:
             others = self._scanner.count("()") - ours - sum(map(len, members.values()))
-            self._dropped["nodes not selected"] += max(others, 0)
+            self.dropped["nodes not selected"] += max(others, 0)
         # Before any are left out, so that a filter does not change the types of the rest.
         sizes = {labels: len(addresses) for labels, addresses in members.items()}
         types = choose_types(sizes, self._selection.labels, self._constraints)
@@ -65,15 +71,27 @@ class NodeReader:
                 by_type[types[labels]][labels] = addresses
         for label in self._selection.keys.keys() - by_type.keys():
             raise SettingsError(f"In keys: {unknown('node type', label, by_type)}")
-        read = {label: self._read_type(label, by_type[label]) for label in sorted(by_type)}
-        return {label: found for label, found in read.items() if len(found[0])}
+        read = {}
+        for label, (nodes, addresses, dropped) in zip(
+            sorted(by_type),
+            in_parallel(
+                lambda label: self._read_type(label, by_type[label]),
+                sorted(by_type),
+                self._scanner.threads,
+            ),
+            strict=True,
+        ):
+            self.dropped += dropped
+            if len(nodes):
+                read[label] = nodes, addresses
+        return read
 
     def _census(self) -> dict[Labels, _Group]:
         groups: dict[Labels, _Group] = defaultdict(_Group)
         for label in self._selection.labels or [None]:
             pattern = node_pattern("x", label or UNLABELLED)
             request = Scan(pattern, self._scanner.count(pattern), groups=["labels(x)", "keys(x)"])
-            for (labels, names), [addresses] in self._scanner.scan(request):
+            for (labels, names), [addresses], _ in self._scanner.scan(request):
                 if PUBLICATION not in labels and not (label == UNLABELLED and labels):
                     groups[frozenset(labels)].batches.append(addresses)
                     groups[frozenset(labels)].names.update(names)
@@ -82,7 +100,7 @@ class NodeReader:
     def _leave_out(self, members: dict[Labels, np.ndarray]) -> None:
         for labels in list(members):
             if (labels or frozenset([UNLABELLED])).intersection(self._selection.exclude_labels):
-                self._dropped["nodes not selected"] += len(members.pop(labels))
+                self.dropped["nodes not selected"] += len(members.pop(labels))
         for label, condition in self._selection.where.items():
             affected = [labels for labels in members if label in (labels or [UNLABELLED])]
             if affected:
@@ -93,16 +111,18 @@ class NodeReader:
                 )
                 for labels in affected:
                     kept = np.isin(members[labels], passing)
-                    self._dropped["nodes that fail a condition"] += int(np.sum(~kept))
+                    self.dropped["nodes that fail a condition"] += int(np.sum(~kept))
                     members[labels] = members[labels][kept]
 
-    def _read_type(self, label: str, members: dict[Labels, np.ndarray]) -> tuple[Nodes, np.ndarray]:
+    def _read_type(
+        self, label: str, members: dict[Labels, np.ndarray]
+    ) -> tuple[Nodes, np.ndarray, Counter[str]]:
         carried = frozenset([label]).union(*members)
         names = {
             name
             for labels in members
             for name in self._groups[labels].names
-            if not self.owned.owns(name, carried)
+            if not self._owned.owns(name, carried)
         }
         candidates = self._key_candidates(label, names, members)
         kept = {name for name in names if self._selection.keeps_property(label, name)}
@@ -119,21 +139,22 @@ class NodeReader:
         keys = {name: values[name].take(rows) for name in set().union(*candidates)}
         nodes = self._identify(label, candidates, keys)
         if nodes is None:
-            prints = take_prints(self._scanner, self.owned, addresses[rows])
+            prints = take_prints(self._scanner, self._owned, addresses[rows])
             nodes = Nodes(prints.element_ids, key=ELEMENT_IDS, fingerprints=prints.fingerprints)
             nodes, rows = nodes.take(np.flatnonzero(prints.found)), rows[prints.found]
-        self._dropped[_DELETED] += len(addresses) - len(rows)
+        dropped = Counter({"nodes deleted during extraction": len(addresses) - len(rows)})
 
         order = pc.array_sort_indices(nodes.ids).to_numpy()
         nodes, rows = nodes.take(order), rows[order]
         if nodes.key.properties == ("id",):
             kept.discard("id")
         taken = {name: values.pop(name).take(rows) for name in kept}
-        properties = settle_columns(taken, self._dropped, verbatim=nodes.key.properties)
+        properties = settle_columns(taken, dropped, verbatim=nodes.key.properties)
         if label in self._selection.time:
             properties = with_time(properties, label, self._selection.time[label])
         other_labels = _other_labels(label, members, rows)
-        return replace(nodes, properties=properties, other_labels=other_labels), addresses[rows]
+        nodes = replace(nodes, properties=properties, other_labels=other_labels)
+        return nodes, addresses[rows], dropped
 
     def _key_candidates(
         self, label: str, names: set[str], members: dict[Labels, np.ndarray]

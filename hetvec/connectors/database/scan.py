@@ -8,35 +8,38 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
 import neo4j
 import numpy as np
 
+from hetvec.connectors.database.addresses import joined
 from hetvec.connectors.database.connection import Database, QueryError, TooBigError
-from hetvec.connectors.database.values import Values
+from hetvec.connectors.database.values import Values, by_column
 from hetvec.models.parallel import in_parallel
 from hetvec.models.threads import thread_count
 
 NODE, RELATIONSHIP = "(x)", "()-[x]->()"
 
 # One scan is about three times as fast as seeking the same ids, but holds them all in the heap.
-_ROWS_IN_ONE_SCAN = 5_000_000
-_IDS_PER_WINDOW = 500_000
+_BYTES_IN_ONE_SCAN = 100 << 20
+_BYTES_PER_ADDRESS = 16
 _ROWS_PER_CHUNK = 50_000
 _BYTES_PER_CHUNK = 4 << 20
 _SAMPLE_ROWS = 200
 _MOST_SESSIONS = 4
 _ATTEMPTS = 5
+_PACKING = 1 << 32
 _ID_PROBE = "MATCH (x) WHERE id(x) = -1 RETURN id(x)"
 
 
 class Scan(NamedTuple):
     """A request for the addresses of `variables` in the matches of `pattern`, split by `groups`.
 
-    The pattern binds `x` once a match, and has about `size` of them.
+    The pattern binds `x` once a match, and has about `size` of them. `expressions` are read in the
+    same pass, and take about `row_bytes` a match.
     """
 
     pattern: str
@@ -45,11 +48,14 @@ class Scan(NamedTuple):
     groups: Sequence[str] = ()
     where: str = "true"
     parameters: Mapping[str, Any] = {}
+    expressions: Sequence[str] = ()
+    row_bytes: int = 0
 
 
 class Batch(NamedTuple):
     group: list[Any]
     addresses: list[np.ndarray]
+    values: list[Values]
 
 
 class Scanner:
@@ -61,6 +67,8 @@ class Scanner:
         self.database = database
         # More sessions would gain little, and crowd out the server's own users.
         self.threads = min(thread_count(), _MOST_SESSIONS)
+        self._sessions = threading.Semaphore(self.threads)
+        self._packs = True
 
     def addresses(self, returned: Sequence[Any]) -> np.ndarray:
         """The addresses for what `function` returned."""
@@ -75,13 +83,15 @@ class Scanner:
 
     def scan(self, request: Scan) -> list[Batch]:
         """A group may come in several batches."""
-        if request.size <= _ROWS_IN_ONE_SCAN:
+        row_bytes = _BYTES_PER_ADDRESS + request.row_bytes
+        if request.size * row_bytes <= _BYTES_IN_ONE_SCAN:
             with suppress(TooBigError):
                 return self._collect(request, "", "true")
         [(first, last)] = self._read(f"MATCH {request.pattern} RETURN min(id(x)), max(id(x))")
-        starts = range(first or 0, (last or 0) + 1, _IDS_PER_WINDOW)
+        width = max(1, _BYTES_PER_CHUNK // row_bytes)
+        starts = range(first or 0, (last or 0) + 1, width)
         windows = in_parallel(
-            lambda start: self._window(request, start, _IDS_PER_WINDOW), starts, self.threads
+            lambda start: self._window(request, start, width), starts, self.threads
         )
         return [batch for batches in windows for batch in batches]
 
@@ -143,28 +153,48 @@ class Scanner:
             return lower + self._window(request, start + half, width - half)
 
     def _collect(self, request: Scan, before: str, seek: str, **parameters: Any) -> list[Batch]:
-        returned = [*request.groups, *(f"collect(id({name}))" for name in request.variables)]
-        records = self._read(
-            f"{before}MATCH {request.pattern} WHERE {seek} AND {request.where} "
-            f"RETURN {', '.join(returned)}",
-            **request.parameters,
-            **parameters,
-        )
-        split = len(request.groups)
-        return [
-            Batch(values[:split], [self.addresses(column) for column in values[split:]])
-            for values in map(list, records)
-        ]
+        listed = [f"id({name})" for name in request.variables]
+        if packed := self._packs and len(listed) > 1:
+            # Two ids in one number halve the garbage on both sides. Cypher refuses to overflow,
+            # which is how an id too large for its half shows itself.
+            listed[:2] = [f"{listed[0]} * {_PACKING} + {listed[1]} * {_PACKING} / {_PACKING}"]
+        # collect() skips nulls. No property can be a map, so an empty one stands in.
+        values = [f"coalesce({expression}, {{}})" for expression in request.expressions]
+        returned = [*request.groups, *(f"collect({item})" for item in listed + values)]
+        try:
+            records = self._read(
+                f"{before}MATCH {request.pattern} WHERE {seek} AND {request.where} "
+                f"RETURN {', '.join(returned)}",
+                **request.parameters,
+                **parameters,
+            )
+        except QueryError as error:
+            if not (packed and error.code.endswith("ArithmeticError")):
+                raise
+            self._packs = False
+            return self._collect(request, before, seek, **parameters)
+        batches = []
+        for record in records:
+            fields = iter(record)
+            group = list(islice(fields, len(request.groups)))
+            addresses = [self.addresses(column) for column in islice(fields, len(listed))]
+            if packed:
+                addresses[:1] = np.divmod(addresses[0], _PACKING)
+            batches.append(
+                Batch(group, addresses, [Values.of(_with_nulls(each)) for each in fields])
+            )
+        return batches
 
     def _read(self, query: str, **parameters: Any) -> list[neo4j.Record]:
-        # A query fails if another transaction deletes something from under it.
-        for _ in range(_ATTEMPTS - 1):
-            try:
-                return self.database.read(query, **parameters)
-            except QueryError as error:
-                if not error.code.endswith("EntityNotFound"):
-                    raise
-        return self.database.read(query, **parameters)
+        with self._sessions:
+            # A query fails if another transaction deletes something from under it.
+            for _ in range(_ATTEMPTS - 1):
+                try:
+                    return self.database.read(query, **parameters)
+                except QueryError as error:
+                    if not error.code.endswith("EntityNotFound"):
+                        raise
+            return self.database.read(query, **parameters)
 
 
 class ElementIdScanner(Scanner):
@@ -193,7 +223,8 @@ class ElementIdScanner(Scanner):
         element_ids = ", ".join(f"elementId({name})" for name in request.variables)
         query = (
             f"MATCH {request.pattern} WHERE {request.where} "
-            f"RETURN [{', '.join(request.groups)}], [{element_ids}]"
+            f"RETURN [{', '.join(request.groups)}], [{element_ids}], "
+            f"[{', '.join(request.expressions)}]"
         )
         batches = []
         for records in self.stream(query, **request.parameters):
@@ -201,8 +232,10 @@ class ElementIdScanner(Scanner):
             for record in records:
                 by_group[repr(record[0])].append(record)
             for alike in by_group.values():
-                columns = zip(*(record[1] for record in alike), strict=True)
-                batches.append(Batch(alike[0][0], [self.addresses(column) for column in columns]))
+                groups, named, values = zip(*alike, strict=True)
+                addresses = [self.addresses(column) for column in zip(*named, strict=True)]
+                columns = [Values.of(list(column)) for column in zip(*values, strict=True)]
+                batches.append(Batch(groups[0], addresses, columns))
         return batches
 
 
@@ -216,46 +249,14 @@ def open_scanner(database: Database) -> Scanner:
     return Scanner(database)
 
 
-@contextmanager
-def stable_addresses(database: Database) -> Iterator[None]:
-    """Keep Neo4j from giving a deleted node's id to a new one while the block runs.
-
-    It reuses an id only once every transaction older than the delete has ended, so one that stays
-    open, and holds no lock, is enough.
-    """
-    with database.session(default_access_mode=neo4j.READ_ACCESS) as session:
-        transaction = session.begin_transaction()
-        transaction.run("RETURN 1").consume()
-        try:
-            yield
-        finally:
-            # A server may end an idle transaction itself.
-            with suppress(neo4j.exceptions.Neo4jError, neo4j.exceptions.DriverError):
-                transaction.close()
-
-
-def joined(addresses: Sequence[np.ndarray]) -> np.ndarray:
-    return np.concatenate([np.empty(0, np.int64), *addresses])
-
-
-def positions(addresses: np.ndarray) -> Positions:
-    table = np.zeros(addresses.max(initial=0) + 2, np.int32)
-    table[addresses] = np.arange(1, len(addresses) + 1)
-    return Positions(table)
-
-
-class Positions(NamedTuple):
-    """Where each address stands in a list. Pages of the table that no address touches are free."""
-
-    table: np.ndarray
-
-    def of(self, addresses: np.ndarray) -> np.ndarray:
-        """-1 for an address that the list lacks."""
-        return self.table.take(addresses, mode="clip") - 1
+def _with_nulls(column: list[Any]) -> list[Any]:
+    if dict not in set(map(type, column)):
+        return column
+    return [None if type(value) is dict else value for value in column]
 
 
 def _end_to_end(
     chunks: list[tuple[np.ndarray, list[Values]]],
 ) -> tuple[np.ndarray, list[Values]]:
-    columns = zip(*(columns for _, columns in chunks), strict=True)
-    return np.concatenate([found for found, _ in chunks]), list(map(Values.joined, columns))
+    found, pieces = zip(*chunks, strict=True)
+    return np.concatenate(found), by_column(pieces, len(pieces[0]))

@@ -69,6 +69,11 @@ class Values:
         return sum(part.nbytes for part in self.parts.values())
 
 
+def by_column(pieces: Sequence[Sequence[Values]], width: int) -> list[Values]:
+    """Join pieces of a table that each hold `width` columns."""
+    return [Values.joined([piece[at] for piece in pieces]) for at in range(width)]
+
+
 class _Unreadable:
     """A value that Python cannot hold, such as a date in year 0."""
 

@@ -17,6 +17,7 @@ import neo4j
 import psutil
 from filelock import FileLock
 
+from hetvec.connectors.database.credentials import Credentials
 from hetvec.connectors.server import launch
 from hetvec.connectors.server.jars import CURRENT
 from hetvec.errors import DatabaseError, SettingsError
@@ -62,7 +63,7 @@ class ManagedServer:
         folder: Path | None = None,
         release: str = CURRENT,
         memory: str | None = None,
-        java_options: Sequence[str] = (),
+        java_options: Sequence[str] | None = None,
     ) -> None:
         self.folder = (folder or home() / "neo4j").resolve()
         self._first_release = release
@@ -71,7 +72,10 @@ class ManagedServer:
             raise SettingsError(
                 f"HETVEC_NEO4J_MEMORY takes a size such as 512m or 8g, not {self._memory!r}."
             )
-        self._java_options = [f"-Xmx{self._memory}", *java_options]
+        # Bulk reads and loads make much garbage, which the throughput collector clears fastest.
+        for_bulk = ["-XX:+UseParallelGC", f"-Xms{self._memory}"]
+        tuning = for_bulk if java_options is None else java_options
+        self._java_options = [f"-Xmx{self._memory}", *tuning]
         self._state_file = self.folder / "server.json"
         self._argument_file = self.folder / "server.args"
         self._output = self.folder / "logs" / "console.log"
@@ -92,6 +96,12 @@ class ManagedServer:
                 self._launch(state)
             self._await_answer()
             return self.status()
+
+    def credentials(self) -> Credentials:
+        """What `connect` needs. The server is started if need be."""
+        status = self.start()
+        assert status.uri
+        return Credentials(status.uri, _USERNAME, status.password, "neo4j")
 
     def stop(self) -> ServerStatus:
         """Stop the server if it runs. Its data stays."""
