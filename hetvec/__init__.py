@@ -15,6 +15,7 @@ _HOMES = {
     "Selection": "hetvec.connectors.database.selection",
     "compare": "hetvec.flows.comparing",
     "connect": "hetvec.connectors.database.connection",
+    "demo": "hetvec.flows.demo",
     "explain": "hetvec.flows.explaining",
     "extract": "hetvec.connectors.database.extract",
     "init": "hetvec.flows.starter",

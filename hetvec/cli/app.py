@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hetvec.cli import dashboard, database, pipelines, predictions, pretraining, vectors
+from hetvec.cli import dashboard, database, demo, pipelines, predictions, pretraining, vectors
 from hetvec.errors import HetvecError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo.demo)
 app.add_typer(database.db, name="db")
 app.command()(database.load)
 app.command()(database.inspect)
