@@ -8,8 +8,10 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from hetvec.connectors.database.selection import Selection
 from hetvec.errors import SettingsError
+from hetvec.flows.pretrain_spec import PretrainSpec
 from hetvec.flows.roles import Role
 from hetvec.flows.store.pruning import KEEP
+from hetvec.flows.train_spec import TrainSpec
 from hetvec.models.base import Settings
 from hetvec.models.registry import validated
 
@@ -61,6 +63,8 @@ class Config(Settings, frozen=True):
     deterministic: bool = Field(False, description="Give identical bytes for a seed, on the CPU.")
     keep: int = Field(KEEP, ge=1, description="How many runs of each status are kept, per model.")
     secret: str | None = Field(None, description="A Prefect Secret block that holds the login.")
+    pretrain: tuple[PretrainSpec, ...] = Field((), description="Encoders to pre-train.")
+    tasks: tuple[TrainSpec, ...] = Field((), description="What to predict.")
     schedule: Schedule | None = Field(None, description="When `hetvec serve` starts the flow.")
     gate: Gate = Field(Gate(), description="What a run must show before it is published.")
     select: Selection = Field(Selection(), description="Which part of the database is read.")
@@ -72,7 +76,7 @@ class Config(Settings, frozen=True):
 
 
 def read_config(path: str | Path = DEFAULT_PATH) -> Config:
-    """Read and check a config file. Its `graph` is relative to the file."""
+    """Read and check a config file. Paths in it are relative to the file."""
     path = Path(path)
     try:
         values = tomllib.loads(path.read_text("utf-8-sig"))
@@ -81,9 +85,14 @@ def read_config(path: str | Path = DEFAULT_PATH) -> Config:
     except (OSError, ValueError) as error:
         raise SettingsError(f"Cannot read {path} as TOML: {error}.") from None
     config = validated(Config, values, f"{path.name} key")
-    if config.graph is None:
-        return config
-    return config.model_copy(update={"graph": path.absolute().parent / config.graph.expanduser()})
+
+    def beside(file: Path | None) -> Path | None:
+        return file and path.absolute().parent / file.expanduser()
+
+    tasks = (
+        task.model_copy(update={"candidates": beside(task.candidates)}) for task in config.tasks
+    )
+    return config.model_copy(update={"graph": beside(config.graph), "tasks": tuple(tasks)})
 
 
 def local_config() -> Config:

@@ -6,8 +6,10 @@ from typing import NoReturn
 import numpy as np
 
 from hetvec.flows.store.record import RunRecord
-from hetvec.flows.store.runs import HeldError, runs
+from hetvec.flows.store.run import CASES, Run
+from hetvec.flows.store.runs import HeldError, open_run, runs
 from hetvec.graph.embedding import Embedding, unit_rows
+from hetvec.tasks.task import Task
 
 FEWEST_CASES = 30
 _RECENT = 5
@@ -94,6 +96,25 @@ def check_beats_baseline(ours: np.ndarray, baseline: np.ndarray, name: str) -> N
             f"it scores {ours.mean():.3f} on {len(ours):,} held-out cases, which does not clearly "
             f"beat the {name} baseline's {baseline.mean():.3f}"
         )
+
+
+def judge_task(run: Run) -> None:
+    """Hold a predictor unless it beats its baseline, and matches recent runs on their cases."""
+    record = run.record
+    if not record.scores:
+        return
+    ours = run.table(CASES)
+    values = ours["value"].to_numpy()
+    check_beats_baseline(values, ours["baseline"].to_numpy(), record.scores[0].baseline_name)
+
+    def question(each: RunRecord) -> list[object]:
+        return [each.config["spec"].get(name) for name in Task.model_fields]
+
+    for rival in rivals(record):
+        if question(rival) == question(record) and open_run(rival.id).is_sound(CASES):
+            theirs = open_run(rival.id).table(CASES)
+            _, here, there = np.intersect1d(ours["case"], theirs["case"], return_indices=True)
+            check_not_worse(values[here], theirs["value"].to_numpy()[there], rival.id)
 
 
 def rivals(record: RunRecord) -> list[RunRecord]:

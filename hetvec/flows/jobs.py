@@ -1,18 +1,22 @@
 """The models that a config asks for, and the steps that each takes."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
 from hetvec.connectors.database.connection import Connection
-from hetvec.errors import SettingsError
-from hetvec.flows import gate, publishing
+from hetvec.errors import HetvecError, SettingsError
+from hetvec.flows import gate, pretraining, publishing, training
 from hetvec.flows.config import Config
+from hetvec.flows.pretrain_spec import PretrainSpec
 from hetvec.flows.resources import check_memory
 from hetvec.flows.source import selection_for
 from hetvec.flows.steps import Step
+from hetvec.flows.store import disk
 from hetvec.flows.store.run import Run
+from hetvec.flows.train_spec import TrainSpec
 from hetvec.flows.vectors import fitting
 from hetvec.flows.worker import in_worker
 from hetvec.graph.graph import Graph
@@ -28,6 +32,7 @@ class Job(ABC):
     method: str
     name: str | None
     publishes: bool = False
+    _own: dict[str, Any]
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -35,7 +40,7 @@ class Job(ABC):
     def recorded(self) -> dict[str, Any]:
         """The settings that decide the result. A change to any of them means a new fit."""
         select = self.config.select.model_dump(mode="json", exclude_defaults=True)
-        return {"deterministic": self.config.deterministic, "select": select}
+        return {"deterministic": self.config.deterministic, "select": select, **self._own}
 
     @abstractmethod
     def check(self, graph: Graph, connection: Connection) -> None:
@@ -57,7 +62,7 @@ class Job(ABC):
         return partial(in_worker, name, step, device=self.config.device)
 
     def __str__(self) -> str:
-        return f"{self.method} as {self.name}" if self.name else self.method
+        return f"{self.method}, {self.name}" if self.name else self.method
 
 
 class VectorJob(Job):
@@ -68,9 +73,6 @@ class VectorJob(Job):
         self.method = config.method or "metapath2vec"
         self.name, self.publishes = config.write, config.write is not None
         self._own = fitting.vector_config(self.method, config.settings, config.deterministic)
-
-    def recorded(self) -> dict[str, Any]:
-        return super().recorded() | self._own
 
     def check(self, graph: Graph, connection: Connection) -> None:
         check_memory(registry.create(self.method, Embedder, self._own["settings"]), graph)
@@ -93,6 +95,70 @@ class VectorJob(Job):
             self._in_worker("gate", fitting.judge_vectors)(run)
 
 
+class PretrainJob(Job):
+    command = "pretrain"
+
+    def __init__(self, config: Config, spec: PretrainSpec) -> None:
+        super().__init__(config)
+        self.method, self.name, self._spec = spec.objective, spec.name, spec
+        self._own = {"spec": spec.recorded()}
+
+    def check(self, graph: Graph, connection: Connection) -> None:
+        """What part of the graph is used, and so the memory that it needs, is the fit's to say."""
+
+    def is_stored(self, live: Run) -> bool:
+        # Encoders are stored by name, so another command may have replaced this one.
+        try:
+            return self._digest() == live.record.reports.get("encoder")
+        except HetvecError:
+            return False
+
+    def steps(self) -> dict[str, Callable[[Run], None]]:
+        return {"fit": self._fit}
+
+    def _fit(self, run: Run) -> None:
+        self._in_worker("fit", pretraining.fit_encoder)(run)
+        run.update(reports={"encoder": self._digest()})
+
+    def _digest(self) -> str:
+        return disk.digest(pretraining.encoder_folder(self._spec.name))
+
+
+class TaskJob(Job):
+    command = "train"
+
+    def __init__(self, config: Config, spec: TrainSpec) -> None:
+        super().__init__(config)
+        self.method, self._spec = spec.method_name, spec
+        self.name, self.publishes = spec.publication or str(spec), spec.write is not None
+        self._own = {"spec": spec.recorded()}
+        if spec.pretrained not in [each.name for each in config.pretrain]:
+            training.stored_encoder(spec)
+
+    def check(self, graph: Graph, connection: Connection) -> None:
+        check_memory(self._spec.create(), graph)
+        training.trial_for(self._spec, graph, self.config.seed)
+        if self.publishes:
+            training.check_publishable(self._spec, graph, connection)
+
+    def upstream(self) -> dict[str, Any]:
+        inputs = {
+            "encoder": training.stored_encoder(self._spec),
+            "candidates": self._spec.candidates,
+        }
+        return {name: disk.digest(path) for name, path in inputs.items() if path}
+
+    def is_stored(self, live: Run) -> bool:
+        return live.is_sound("predictions")
+
+    def steps(self) -> dict[str, Callable[[Run], None]]:
+        return {
+            "evaluate": self._in_worker("evaluate", training.evaluate_task),
+            "gate": gate.judge_task,
+            "fit": self._in_worker("fit", training.fit_task),
+        }
+
+
 def plan(config: Config) -> list[Job]:
     """A config's jobs, in the order in which they run. This checks every setting."""
     resolve_device(config.device)
@@ -100,8 +166,18 @@ def plan(config: Config) -> list[Job]:
     jobs: list[Job] = []
     if config.method or config.write is not None or config.settings:
         jobs.append(VectorJob(config))
+    jobs += [PretrainJob(config, spec) for spec in config.pretrain]
+    jobs += [TaskJob(config, spec) for spec in config.tasks]
     if not jobs:
         raise SettingsError(
             'The config asks for nothing. Add method = "metapath2vec" and write = "embedding".'
         )
+    seen: Counter[tuple[str | None, ...]] = Counter()
+    for job in jobs:
+        key = (job.name,) if job.publishes else (job.command, job.name, job.method)
+        seen[key] += 1
+        if seen[key] > 1 and (job.publishes or not isinstance(job, TaskJob)):
+            raise SettingsError(f"The config makes {job.name!r} twice. Give each its own name.")
+        if seen[key] > 1:
+            job.name = f"{job.name} ({seen[key]})"
     return jobs

@@ -126,8 +126,15 @@ class Pipeline:
         if job.publishes:
             live = publishing.live_run_id(self._connection, job.name or "")
         else:
-            earlier = (other for other in runs() if other.went_live and other.slot == record.slot)
-            live = next((other.id for other in earlier), None)
+            # The same content at another address is still the same work.
+            earlier = (
+                other.id
+                for other in runs()
+                if other.went_live
+                and (other.pipeline, other.name) == (record.pipeline, record.name)
+                and (other.slot == record.slot or other.inputs == record.inputs)
+            )
+            live = next(earlier, None)
         run.update(previous=live)
         return find_run(live)
 

@@ -7,7 +7,7 @@ from hetvec.flows.store.record import RunRecord
 
 def outcome(record: RunRecord) -> str:
     """One line: which run, of what, and how it ended."""
-    subject = " ".join(filter(None, [record.method, record.name and f"as {record.name!r}"]))
+    subject = ", ".join(filter(None, [record.method, record.name]))
     reason = record.message.partition("\n")[0]
     return f"Run {record.id} ({subject}): {record.status}. {reason}".strip()
 

@@ -3,10 +3,8 @@
 import pyarrow as pa
 
 from hetvec.flows.store.record import Score
-from hetvec.flows.store.run import Run
+from hetvec.flows.store.run import CASES, Run
 from hetvec.tasks.metrics import Evaluation
-
-CASES = "cases"
 
 
 def record_evaluation(run: Run, evaluation: Evaluation) -> None:

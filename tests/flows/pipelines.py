@@ -79,7 +79,7 @@ def gone(processes):
 
 @contextmanager
 def started(*arguments, log, **variables):
-    """Python with these arguments, its output added to the file `log`, killed at the latest here."""
+    """Python with these arguments, writing to the file `log`, and killed when the block ends."""
     with log.open("ab") as output:
         process = psutil.Popen(
             [sys.executable, *arguments],

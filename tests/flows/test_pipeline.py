@@ -106,7 +106,7 @@ def test_a_run_must_match_the_best_recent_one_too():
 def test_a_graph_that_lost_much_is_held_before_any_training():
     run_on(GRAPH)
     half = GRAPH.subgraph({"Disease": np.arange(400) < 200})
-    with pytest.raises(HeldError, match="lost 5.% of its edges|lost 4.% of its edges"):
+    with pytest.raises(HeldError, match=r"lost [45]\d% of its edges"):
         run_on(half)
     assert list(runs()[0].timings) == ["extract"]
     assert run_once(graph="graph", gate={"max_loss": 0.9, "evaluate": False}).status == "complete"

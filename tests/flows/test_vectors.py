@@ -1,4 +1,4 @@
-"""`embed`, `similar`, `refresh`, `rollback` and `unpublish`, and the pipeline on a real database."""
+"""`embed`, `similar`, `refresh`, `rollback` and `unpublish`, and the pipeline on Neo4j."""
 
 import json
 import subprocess
@@ -50,7 +50,7 @@ def filled(database):
 
 def test_embed_from_file_to_file_loads_neither_prefect_nor_torch():
     hetvec.write_graph(GRAPH, "graph")
-    code = "import sys; from hetvec.cli.app import app; app(standalone_mode=False); print(*sys.modules)"
+    code = "import sys, hetvec.cli.app as cli; cli.app(standalone_mode=False); print(*sys.modules)"
     arguments = ["embed", "metapath2vec", "--graph=graph", "--out=v.parquet", "--device=cpu"]
     output = subprocess.check_output(
         [sys.executable, "-c", code, *arguments, *SET_QUICK], text=True

@@ -1,5 +1,6 @@
 """Start the flow, once or on its schedule, on the user's Prefect server or on our own."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -74,6 +75,10 @@ def serve(config: str | Path = DEFAULT_PATH) -> None:
             print(
                 f"Prefect's UI is at {local.url}, and its login in {local.login_file}", flush=True
             )
+        # Or every poll during a long run would report that the next one has to wait.
+        logging.getLogger("prefect.runner").addFilter(
+            lambda entry: "at capacity" not in entry.getMessage()
+        )
         prefect.serve(deployment, limit=1, query_seconds=2, print_starting_message=False)
 
 

@@ -92,6 +92,7 @@ def _start(folder: Path, login: str) -> subprocess.Popen[bytes]:
     environment = {
         **{k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "NEO4J_"))},
         "PREFECT_HOME": str(folder),
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "PREFECT_SERVER_API_AUTH_STRING": login,
         "PREFECT_SERVER_API_PORT": os.environ.get("PREFECT_SERVER_API_PORT", "0"),
         "PREFECT_SERVER_UI_API_URL": "/api",

@@ -6,6 +6,7 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import blake2b
 from pathlib import Path
 from uuid import uuid4
 
@@ -79,6 +80,12 @@ def reading(path: Path) -> Iterator[None]:
 def check_format(version: int, path: Path) -> None:
     if version > FORMAT:
         raise RunError(f"{path} has format {version}, from a later release. Upgrade hetvec.")
+
+
+def digest(path: Path) -> str:
+    """A name for the content of a file, or of a folder's files."""
+    checksums = [_checksum(file) for file in (_files(path) if path.is_dir() else [path])]
+    return blake2b(str(checksums).encode(), digest_size=8).hexdigest()
 
 
 def is_locked(file: Path) -> bool:

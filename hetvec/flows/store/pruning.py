@@ -63,7 +63,9 @@ def prune(like: RunRecord, keep: int = KEEP) -> None:
 
 
 def _purpose(record: RunRecord) -> tuple[str | None, ...]:
-    return record.command, record.database, record.name, record.pipeline
+    if record.pipeline and not record.database:
+        return record.slot
+    return record.command, record.database, record.name
 
 
 def _live_and_previous(records: list[RunRecord]) -> set[str | None]:

@@ -56,7 +56,7 @@ class RunRecord(BaseModel, frozen=True):
         """Runs with one slot replace one another."""
         if self.database:
             return self.database, self.name
-        return self.pipeline, self.command, self.name, self.source
+        return self.pipeline, self.command, self.name, self.method, self.source
 
     @property
     def went_live(self) -> datetime | None:

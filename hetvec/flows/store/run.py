@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from hetvec.graph.embedding import Embedding
     from hetvec.graph.graph import Graph
 
+# The table of each held-out case's own score.
+CASES = "cases"
+
 
 @dataclass(frozen=True)
 class Run:

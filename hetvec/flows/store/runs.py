@@ -41,6 +41,8 @@ def start_run(command: str, **fields: Any) -> Iterator[Run]:
         except BaseException as error:
             status = "held" if isinstance(error, HeldError) else "failed"
             message = str(error) if isinstance(error, HetvecError) else repr(error)
+            if not isinstance(error, Exception):
+                message = "It was interrupted."
             # On a full disk this fails too, and the freed lock still tells that the run failed.
             with suppress(RunError):
                 run.update(status=status, message=message, finished=datetime.now(UTC))

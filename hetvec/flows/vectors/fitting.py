@@ -9,7 +9,7 @@ from hetvec.errors import InputError, RunError, SettingsError
 from hetvec.flows import gate
 from hetvec.flows.resources import check_memory
 from hetvec.flows.store.record import RunRecord
-from hetvec.flows.store.run import Run
+from hetvec.flows.store.run import CASES, Run
 from hetvec.flows.store.runs import open_run
 from hetvec.flows.vectors import stability
 from hetvec.graph.embedding import Embedding
@@ -87,7 +87,7 @@ def judge_vectors(run: Run, graph: Graph, compute: Compute) -> None:
     from hetvec.tasks.probe import Probe
 
     rivals = gate.rivals(run.record)
-    probe, ours = Probe(graph), run.table("cases")["value"].to_numpy()
+    probe, ours = Probe(graph), run.table(CASES)["value"].to_numpy()
     for record in rivals:
         rival = open_run(record.id)
         try:
@@ -130,7 +130,7 @@ def _lags(embedding: Embedding, run: Run, graph: Graph) -> bool:
     if not run.has(EVALUATION):
         return False
     seen = Probe(graph).score_embedding(embedding).values
-    return gate.is_worse(seen, run.table("cases")["value"].to_numpy())
+    return gate.is_worse(seen, run.table(CASES)["value"].to_numpy())
 
 
 def _nonempty(embedding: Embedding, method: Embedder, graph: Graph) -> Embedding:
