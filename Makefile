@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint fix bench
+
+demo: .venv/.hetvec
+	$(BIN)/hetvec demo $(ARGS)
+
+test: .venv/.dev
+	@command -v chromium || command -v chromium-browser || $(BIN)/playwright install chromium
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+fix: .venv/.dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+# One comparison, such as `make bench NAME=metapath2vec ARGS=gensim`.
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks.$(or $(NAME),metapath2vec) $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.hetvec: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --no-compile -e .
+	touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --no-compile -e ".[$*]"
+	touch $@ .venv/.hetvec
