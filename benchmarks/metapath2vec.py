@@ -134,11 +134,15 @@ def beside_pyg(device):
     print_row("acm_heco", "epochs", "seconds", "accuracy", "ratio")
     print_row("hetvec", 1, our_time, goal, 1.0)
     for rate in (0.01, 0.1):
-        for epochs, (seconds, vectors) in enumerate(pyg_epochs(graph, device, 128, rate), 1):
-            accuracy = paper_accuracy(graph, vectors)
-            if accuracy >= goal - 0.005 or seconds > max(100 * our_time, 8):
-                print_row(f"PyG, rate {rate}", epochs, seconds, accuracy, seconds / our_time)
+        curve = []
+        for seconds, vectors in pyg_epochs(graph, device, 128, rate):
+            curve.append((len(curve) + 1, seconds, paper_accuracy(graph, vectors)))
+            if curve[-1][2] >= goal - 0.005 or seconds > max(80 * our_time, 8):
                 break
+        # If it never matches us, its clock stops where it first comes that close to its own best.
+        enough = min(goal, max(accuracy for *_, accuracy in curve)) - 0.005
+        epochs, seconds, accuracy = next(point for point in curve if point[2] >= enough)
+        print_row(f"PyG, rate {rate}", epochs, seconds, accuracy, seconds / our_time)
 
 
 def treats(device):

@@ -4,20 +4,15 @@ From tiny random vectors, training spends its first part finding the graph's bro
 a dense graph it never finishes that. Averaging finds the same shape for a few percent of the time.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 from numba import njit
 
 from hetvec.models.lanes import WIDTH, load, splat, store
-from hetvec.models.parallel import in_parallel
 from hetvec.models.walks.choices import Choices
-from hetvec.models.walks.skipgram import SkipGram, pieces, randomise
+from hetvec.models.walks.skipgram import SkipGram, over_rows, randomise
 from hetvec.models.walks.walker import Walks
 
 _NORM = 0.7
-_JOB_ROWS = 2048
 
 
 def give_head_start(model: SkipGram, walks: Walks) -> None:
@@ -39,14 +34,9 @@ def _average(walks: Walks, table: np.ndarray, out: np.ndarray) -> None:
     """Set `out` to each node's mean neighbour in `table`, less its label's mean, at length 1."""
     out[:] = 0
     for nodes, bases in walks.step_bases.items():
-        parts = _over_rows(nodes, _add_means, walks.neighbours, np.array(bases), table, out)
+        parts = over_rows(nodes, _add_means, walks.neighbours, np.array(bases), table, out)
         sums, counts = zip(*parts, strict=True)
-        _over_rows(nodes, _centre_and_scale, out, np.sum(sums, axis=0) / max(sum(counts), 1))
-
-
-def _over_rows(rows: range, kernel: Callable[..., Any], *arguments: Any) -> list[Any]:
-    jobs = pieces(rows, _JOB_ROWS)
-    return list(in_parallel(lambda job: kernel(*arguments, job.start, job.stop), jobs))
+        over_rows(nodes, _centre_and_scale, out, np.sum(sums, axis=0) / max(sum(counts), 1))
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")

@@ -9,15 +9,16 @@ draws. The objective is the same, and the work becomes small matrix products.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 
 from hetvec.models.lanes import aligned_zeros
 from hetvec.models.parallel import in_parallel
-from hetvec.models.walks.choices import Choices, choose_each, make_choices
+from hetvec.models.walks.choices import Choices, choose_each, fraction, make_choices, random_bits
 from hetvec.models.walks.skipgram_cpu import train_walks
 from hetvec.models.walks.walker import END, Walks
 
@@ -121,10 +122,21 @@ class SkipGram:
 
 def randomise(table: np.ndarray, dim: int, seed: int) -> None:
     """Fill a table as word2vec does, uniformly within 1 / dim of zero."""
-    np.random.default_rng(seed).random(dtype=np.float32, out=table)
-    table -= 0.5
-    table *= 2 / dim
-    table[:, dim:] = 0
+    over_rows(range(len(table)), _randomise, table, dim, seed)
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _randomise(table: np.ndarray, dim: int, seed: int, start: int, stop: int) -> None:
+    for row in range(start, stop):
+        for d in range(dim):
+            table[row, d] = (2 * fraction(random_bits(seed, ~(row * dim + d))) - 1) / dim
+
+
+def over_rows(rows: range, kernel: Callable[..., Any], *arguments: Any) -> list[Any]:
+    """Call `kernel(*arguments, start, stop)` for blocks of the rows, in parallel."""
+    return list(
+        in_parallel(lambda job: kernel(*arguments, job.start, job.stop), pieces(rows, 4096))
+    )
 
 
 def pieces(whole: range, size: int) -> Iterator[range]:

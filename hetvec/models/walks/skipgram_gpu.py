@@ -4,11 +4,10 @@ A tile's middle positions are centres, and all of its positions are contexts. Ea
 draws one noise node of its kind, and a centre's noise is spread over all those of the right kind.
 
 Hundreds of tiles read the tables before any has written, so a node that stands in many of them
-would take the same step many times and overshoot. Its rate is limited by its errors in this tile
-and those to be expected in the others.
+would take the same step many times and overshoot. So a frequent node has a ceiling on its rate,
+which costs it nothing, as it takes so many more steps.
 """
 
-import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -27,13 +26,13 @@ _BATCH_POSITIONS = 2**22
 
 
 class Tables(NamedTuple):
-    """The model on the device. `crowd` is how often each node stands in the tiles under way."""
+    """The model on the device. `ceilings` limit each node's rate."""
 
     vectors: Tensor
     context: Tensor
     kinds: Tensor
     pace: Tensor
-    crowd: Tensor
+    ceilings: Tensor
 
 
 class Step(NamedTuple):
@@ -62,18 +61,12 @@ def _train(model: SkipGram, walks: Walks, part: range, count: int, device: Devic
     def put(array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(device.name)
 
-    visits, centres = model.noise.visits, TILE - 2 * model.window
-    at_once = int(
-        np.clip(
-            float(os.environ.get("FL", 1)) * np.count_nonzero(visits) // centres,
-            1,
-            _MOST_TILES_AT_ONCE,
-        )
+    centres = TILE - 2 * model.window
+    at_once = int(np.clip(np.count_nonzero(model.noise.visits) // centres, 1, _MOST_TILES_AT_ONCE))
+    ceilings = _ceilings(model, positions=(at_once - 1) * centres)
+    tables = Tables(
+        *map(put, (model.vectors, model.context, model.noise.kinds, model.pace, ceilings))
     )
-    crowd = (
-        float(os.environ.get("CR", 0.25)) * visits * ((at_once - 1) * centres / visits.sum())
-    ).astype(np.float32)
-    tables = Tables(*map(put, (model.vectors, model.context, model.noise.kinds, model.pace, crowd)))
     reached = put(np.append(model.reached, False))
 
     if device.triton:
@@ -102,6 +95,15 @@ def _train(model: SkipGram, walks: Walks, part: range, count: int, device: Devic
     torch.from_numpy(model.reached).copy_(reached[:END])
 
 
+def _ceilings(model: SkipGram, positions: int) -> np.ndarray:
+    """The highest rate at which each node can stand its share of so many positions at once."""
+    kinds, visits = model.noise.kinds, model.noise.visits
+    power = visits**0.75
+    draws = power * (np.bincount(kinds, visits) / np.bincount(kinds, power).clip(min=1))[kinds]
+    crowd = (visits + draws) * (positions / visits.sum())
+    return (1 / (crowd * (model.window + 1) + 1e-9)).astype(np.float32)
+
+
 def update_with_torch(tables: Tables, nodes: Tensor, noise: Tensor, step: Step) -> None:
     """Train on int32 walks laid end to end. This is also the Triton kernel's oracle."""
     centres = TILE - 2 * step.window
@@ -128,8 +130,9 @@ def update_with_torch(tables: Tables, nodes: Tensor, noise: Tensor, step: Step) 
             (tables.context, own, pull.sum(1), pull.mT @ z),
             (tables.context, drawn, -push.sum(1), push.mT @ z),
         ]:
-            mass = (_equal(rows) * errors[:, None, :]).sum(2) + errors * tables.crowd[rows]
-            rates = torch.minimum(step.rate * tables.pace[rows], 1 / (mass + 1e-9))
+            mass = (_equal(rows) * errors[:, None, :]).sum(2)
+            limit = torch.minimum(tables.ceilings[rows], 1 / (mass + 1e-9))
+            rates = torch.minimum(step.rate * tables.pace[rows], limit)
             table.index_add_(0, rows.ravel(), (rates[..., None] * change).flatten(0, 1))
 
 

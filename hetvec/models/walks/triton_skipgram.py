@@ -1,7 +1,6 @@
 """`skipgram_gpu.update_with_torch` as one Triton kernel, whose tiles never leave the chip."""
 
 # mypy: allow-untyped-defs
-import os
 import torch
 import triton
 import triton.language as tl
@@ -25,8 +24,8 @@ def update(tables: Tables, nodes: Tensor, noise: Tensor, step: Step) -> None:
             step.rate,
             stride,
             TILE=TILE,
-            COLUMNS=min(triton.next_power_of_2(stride), int(os.environ.get("COL", 64))),
-            num_warps=int(os.environ.get("NW", 4)),
+            COLUMNS=min(triton.next_power_of_2(stride), 64),
+            num_warps=8,
             num_stages=1,
         )
 
@@ -52,16 +51,16 @@ def _add(table, rows, real, stride, first, change, COLUMNS: tl.constexpr):
 
 
 @triton.jit
-def _rates(pace, crowd, rows, real, errors, rate):
+def _rates(pace, ceilings, rows, real, errors, rate):
     mass = tl.sum(tl.where(rows[:, None] == rows[None, :], errors[None, :], 0.0), 1)
-    mass += errors * tl.load(crowd + rows, real, 0.0)
-    return tl.minimum(rate * tl.load(pace + rows, real, 0.0), 1 / (mass + 1e-9))[:, None]
+    limit = tl.minimum(tl.load(ceilings + rows, real, 0.0), 1 / (mass + 1e-9))
+    return tl.minimum(rate * tl.load(pace + rows, real, 0.0), limit)[:, None]
 
 
 # fmt: off
 @triton.jit(do_not_specialize=["size", "length", "window"])
 def _update(
-    vectors, context, kinds, pace, crowd, nodes, noise,
+    vectors, context, kinds, pace, ceilings, nodes, noise,
     size, length, window, negatives, rate, stride,
     TILE: tl.constexpr, COLUMNS: tl.constexpr,
 ):
@@ -93,9 +92,9 @@ def _update(
         against = tl.dot(pairs.to(tl.float16), same_kind.to(tl.float16))
         against *= (negatives / tl.maximum(tl.sum(same_kind, 1), 1.0))[None, :]
         pulls, pushes = pairs * tl.sigmoid(-to_own), -against * tl.sigmoid(to_drawn)
-        centre_rate = _rates(pace, crowd, own, real, tl.sum(pulls - pushes, 1), rate)
-        own_rate = _rates(pace, crowd, own, real, tl.sum(pulls, 0), rate)
-        drawn_rate = _rates(pace, crowd, drawn, real, -tl.sum(pushes, 0), rate)
+        centre_rate = _rates(pace, ceilings, own, real, tl.sum(pulls - pushes, 1), rate)
+        own_rate = _rates(pace, ceilings, own, real, tl.sum(pulls, 0), rate)
+        drawn_rate = _rates(pace, ceilings, drawn, real, -tl.sum(pushes, 0), rate)
         pull, push = pulls.to(tl.float16), pushes.to(tl.float16)
 
         for first in range(0, stride, COLUMNS):
