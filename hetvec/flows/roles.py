@@ -70,9 +70,9 @@ class Role(BaseModel, frozen=True, extra="forbid"):
     """One `[[roles]]` table of hetvec.toml: a panel on the page of each node that it applies to."""
 
     name: str = Field(min_length=1, description="The panel's heading.")
-    kind: Kind | None = Field(None, description="cause, symptom or treatment; sets the colour.")
-    paths: tuple[str, ...] = Field((), description="Patterns from the open node to those listed.")
-    label: str | None = Field(None, description="Instead of paths: a label, ranked by nearness.")
+    kind: Kind | None = Field(default=None, description="cause, symptom or treatment.")
+    paths: tuple[str, ...] = Field(default=(), description="Patterns from the open node.")
+    label: str | None = Field(default=None, description="Or a label, ranked by nearness.")
 
     @field_validator("paths")
     @classmethod

@@ -57,7 +57,7 @@ def draw(source: Source) -> None:
         _menu(view, scene, nodes)
     if scene:
         with box:
-            search_box(scene.atlas, view, nodes)
+            search_box(scene, view, nodes)
     with body:
         if view == "runs":
             run_history(status, scene)

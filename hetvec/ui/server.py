@@ -29,7 +29,7 @@ _STREAMLIT: dict[str, Any] = {
     "logger.hideWelcomeMessage": True,
     "client.showErrorDetails": "none",
     "client.showErrorLinks": False,
-    "client.toolbarMode": "viewer",
+    "client.toolbarMode": "minimal",
     # A full collection after each page would stop every other visitor's thread.
     "runner.postScriptGC": False,
     "theme.light.primaryColor": "#4756c9",

@@ -40,10 +40,13 @@ class Atlas:
         self._ids = pa.concat_arrays([_text(nodes.ids) for nodes in graph.nodes.values()])
         self._names = pa.concat_arrays([_text(node_names(x)) for x in graph.nodes.values()])
         self.degrees = np.zeros(graph.num_nodes, np.int64)
+        # A well-known node has links of many types, which a hub of one type need not.
+        self.prominence = np.zeros(graph.num_nodes, np.float32)
         for step in self.steps:
-            part = self.degrees[graph.span(step.start)]
-            part += np.bincount(self.ends(step)[0], minlength=len(part))
-        self.search = SearchIndex(*self._searchable(), self.degrees)
+            degrees = np.bincount(self.ends(step)[0], minlength=len(graph.nodes[step.start]))
+            self.degrees[graph.span(step.start)] += degrees
+            self.prominence[graph.span(step.start)] += np.log1p(degrees) + (degrees > 0)
+        self.search = SearchIndex(*self._searchable(), self.prominence)
 
     def node(self, number: int) -> Node:
         number, label = int(number), self.labels[self._label_of[number]]
@@ -74,11 +77,11 @@ class Atlas:
             for name, column in self.graph.nodes[node.label].properties.items()
             if not (is_list(column.type) and is_number(column.type.value_type))
         }
-        dull = None, "", [], node.name, node.id
+        dull: tuple[object, ...] = None, "", [], node.name, node.id
         return {name: value for name, value in values.items() if value not in dull}
 
-    def busiest(self, label: str, count: int) -> list[Node]:
-        return [self.at(label, row) for row in top(self.degrees[self.graph.span(label)], count)]
+    def prominent(self, label: str, count: int) -> list[Node]:
+        return [self.at(label, row) for row in top(self.prominence[self.graph.span(label)], count)]
 
     def steps_from(self, label: str) -> list[Step]:
         return [step for step in self.steps if step.start == label]

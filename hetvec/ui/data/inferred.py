@@ -15,6 +15,14 @@ from hetvec.ui.data.atlas import Atlas, Node, top
 from hetvec.ui.data.layout import flatten
 
 MAP_POINTS = 3000
+_FEW_NODES = 20
+_SMALL_SHARE = 0.05
+
+
+class Inferred(NamedTuple):
+    node: Node
+    score: float
+    weak: bool = False
 
 
 class _Table(NamedTuple):
@@ -70,9 +78,11 @@ class Vectors:
         """A fixed sample of one label or of all, laid out once and then kept."""
         if label not in self._maps:
             placed = self._placed(label)
-            # Well-connected nodes are the landmarks that people know, so they are likelier.
-            odds = np.sqrt(self._atlas.degrees[placed] + 1)
-            draws = odds / np.random.default_rng(0).exponential(size=len(placed))
+            # Well-linked nodes are the landmarks, and a small label should not vanish.
+            odds = (self._atlas.prominence + 1) ** 2
+            for span in map(self._atlas.graph.span, self.labels):
+                odds[span] /= np.sqrt(span.stop - span.start)
+            draws = odds[placed] / np.random.default_rng(0).exponential(size=len(placed))
             nodes = list(map(self._atlas.node, placed[np.sort(top(draws, MAP_POINTS))]))
             vectors = np.array([self.of(node) for node in nodes])
             self._maps[label] = Map(nodes, vectors, flatten(vectors), len(placed))
@@ -109,17 +119,20 @@ class Predictions:
             atlas.graph.nodes[label].rows_of(table[end].combine_chunks())
             for label, end in zip((self.step.start, self.step.end), ends, strict=True)
         )
-        kept = partners >= 0
+        kept = (queries >= 0) & (partners >= 0)
         self._queries, self._scores = queries[kept], table["score"].to_numpy()[kept]
         self._partners = atlas.graph.offsets[self.step.end] + partners[kept]
+        self._weak = _weak(self._queries, self._partners, self._scores)
 
-    def of(self, node: Node) -> list[tuple[Node, float]]:
+    def of(self, node: Node) -> list[Inferred]:
         """A node's partners, best first, less those that were recorded since the run."""
         places = np.flatnonzero(self._queries == node.row)
         places = places[~np.isin(self._partners[places], self._atlas.neighbours(node, self.step))]
         return [
-            (self._atlas.node(self._partners[place]), float(self._scores[place]))
-            for place in places[top(self._scores[places], len(places))]
+            Inferred(
+                self._atlas.node(self._partners[at]), float(self._scores[at]), bool(self._weak[at])
+            )
+            for at in places[top(self._scores[places], len(places))]
         ]
 
     def score_for(self, node: Node) -> Score | None:
@@ -140,6 +153,20 @@ class Predictions:
 def predicted_step(record: RunRecord) -> Step:
     task = record.reports["task"]
     return Step(Relation(*task["relation"]), task["query_end"] == "source")
+
+
+def _weak(queries: np.ndarray, partners: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Which predictions say little about their node. A ranker fills every list, evidence or not.
+
+    A partner that scores higher for many other nodes is there for its popularity. And where a
+    node's scores are shares of one whole, a small share is one guess among many.
+    """
+    order = np.lexsort((-scores, partners))
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(partners[order], partners[order])
+    totals = np.bincount(queries, scores)
+    are_shares = scores.min(initial=0) >= 0 and totals.max(initial=0) <= 1.001
+    return (ranks >= max(_FEW_NODES, len(totals) // 100)) | (are_shares & (scores < _SMALL_SHARE))
 
 
 def _numbers(atlas: Atlas, label: str, stored: Nodes) -> np.ndarray:

@@ -11,6 +11,7 @@ from hetvec.ui.data.atlas import Atlas, Node, top
 
 _IS_A = ("isa", "subclassof")
 _NARROWER_LEVELS = 3
+_FOCUS = 0.1
 
 
 class Match(NamedTuple):
@@ -22,10 +23,10 @@ class Match(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """`share` of the chosen nodes' weight is matched; the node has `of` links of those types."""
+    """`score` lies between 0 and 1. The node has `of` links of the types that could match."""
 
     node: Node
-    share: float
+    score: float
     matches: list[Match]
     of: int
 
@@ -52,11 +53,11 @@ def fitting_labels(atlas: Atlas, chosen: Sequence[Node]) -> list[str]:
 def best_fits(atlas: Atlas, chosen: Sequence[Node], label: str, count: int) -> list[Fit]:
     """Rank a label's nodes by the share of the chosen nodes that they are linked to.
 
-    A chosen node that few are linked to weighs more. Among equals, the node with fewer other
-    links of the same types comes first, since the chosen ones describe more of it.
+    A chosen node that few are linked to weighs more. A node with many other links of the same
+    types loses a little, since it would match many choices.
     """
     size = len(atlas.graph.nodes[label])
-    shares, whole = np.zeros(size), 0.0
+    shares, matched, whole = np.zeros(size), np.zeros(size), 0.0
     links = []
     for node in chosen:
         kinds = _with_narrower(atlas, node)
@@ -68,16 +69,18 @@ def best_fits(atlas: Atlas, chosen: Sequence[Node], label: str, count: int) -> l
                 links.append((node, step, kinds[edges.row], edges.col))
         weight = np.log1p(size / max(linked.sum(), 1))
         shares += weight * linked
+        matched += linked
         whole += weight
     shares[[node.row for node in chosen if node.label == label]] = 0
     degrees = np.zeros(size, np.int64)
     for step in {step for _, step, _, _ in links}:
         degrees += np.diff(atlas.paths.steps[step.back].indptr)
-    order = np.where(shares > 0, np.round(shares / whole, 6) - 1e-8 * np.log1p(degrees), np.nan)
+    scores = shares / whole * np.minimum(matched / np.maximum(degrees, 1), 1) ** _FOCUS
+    scores[shares == 0] = np.nan
     return [
         Fit(
             atlas.at(label, row),
-            float(shares[row] / whole),
+            float(scores[row]),
             [
                 Match(node, atlas.at(node.label, through[0]), step)
                 for node, step, kinds, rows in links
@@ -85,7 +88,7 @@ def best_fits(atlas: Atlas, chosen: Sequence[Node], label: str, count: int) -> l
             ],
             int(degrees[row]),
         )
-        for row in top(order, count)
+        for row in top(scores, count)
     ]
 
 

@@ -15,7 +15,7 @@ from hetvec.graph.features.conventions import is_number, numbers
 from hetvec.graph.graph import Relation
 from hetvec.models.paths.steps import Step
 from hetvec.ui.data.atlas import Atlas, Node, top
-from hetvec.ui.data.inferred import Predictions
+from hetvec.ui.data.inferred import Inferred, Predictions
 
 Route = tuple[Step, ...]
 
@@ -27,11 +27,6 @@ class Recorded(NamedTuple):
     relations: list[str]
     origins: list[str]
     via: Node | None
-
-
-class Inferred(NamedTuple):
-    node: Node
-    score: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +47,7 @@ class Panel:
         return len(self._ranked)
 
     def recorded(self, count: int) -> list[Recorded]:
-        """The best `count`: by the edges' number and weight, then by nearness, then by degree."""
+        """The best `count`: by the edges' number and weight, then the near and prominent."""
         shown = self._ranked[:count]
         rows = defaultdict(list)
         for edge in self._edges.filter(pc.is_in(self._edges["node"], pa.array(shown))).to_pylist():
@@ -70,11 +65,12 @@ class Panel:
     @cached_property
     def predicted(self) -> list[tuple[Predictions, list[Inferred]]]:
         found = [(model, model.of(self.node)) for model in self.predictions]
-        return [(model, [Inferred(*pair) for pair in pairs]) for model, pairs in found if pairs]
+        return [(model, partners) for model, partners in found if partners]
 
     def table(self) -> pa.Table:
         """Every recorded edge in rank order, uncapped, and then every prediction."""
-        edges = self._edges.take(pc.sort_indices(pc.index_in(self._edges["node"], self._ranked)))
+        ranks = pc.index_in(self._edges["node"], pa.array(self._ranked))
+        edges = self._edges.take(pc.sort_indices(ranks))
         parts = [
             pa.table(self.atlas.columns(edges["node"].to_numpy()))
             .append_column("status", pa.repeat("recorded", len(edges)))
@@ -97,7 +93,9 @@ class Panel:
             return np.zeros(0, np.int64)
         found, places = np.unique(self._edges["node"].to_numpy(), return_inverse=True)
         weights = np.bincount(places, self._edges["weight"].to_numpy())
-        return found[np.lexsort((-self.atlas.degrees[found], -self.nearness[found], -weights))]
+        # Nearness alone puts the obscure first, and prominence alone the same few everywhere.
+        prominence = self.atlas.prominence[found]
+        return found[np.lexsort((-prominence, -self.nearness[found] * prominence, -weights))]
 
 
 def node_panels(
@@ -109,7 +107,7 @@ def node_panels(
 ) -> list[Panel]:
     """The roles that apply to a node, and then each of its other relations under its own name."""
 
-    def panel(title: str, routes: list[Route], kind: Kind | None = None) -> Panel:
+    def panel(title: str, routes: Sequence[Route], kind: Kind | None = None) -> Panel:
         models = [model for model in predictions if (model.step,) in routes]
         return Panel(atlas, node, nearness, title, routes, kind, predictions=models)
 
@@ -153,7 +151,7 @@ def inferred_table(atlas: Atlas, found: Sequence[Inferred], status: str, run: st
     return pa.table(
         {
             **atlas.columns([each.node.number for each in found]),
-            "status": pa.repeat(status, len(found)),
+            "status": pa.array([status + ", weak" * each.weak for each in found], pa.string()),
             "score": pa.array([each.score for each in found], pa.float32()),
             "run": pa.repeat(run, len(found)),
         }

@@ -21,13 +21,10 @@ def published_embedding(database: Database, live: Publication, graph: Graph) -> 
         found = locate(database, label, graph.nodes[label])
         addresses = found.addresses[found.rows]
         _, columns = found.scanner.values(NODE, addresses, [f"x.{quote(name)}" for name in names])
-        lists = [column.part(pa.list_(pa.float64())) for column in columns]
+        lists = [column.part(pa.list_(pa.float32())) for column in columns]
         whole = np.all([np.asarray(pc.list_value_length(x)) == live.dim for x in lists], axis=0)
         if whole.any():
-            tables = [
-                np.asarray(x.filter(whole).flatten(), np.float32).reshape(whole.sum(), -1)
-                for x in lists
-            ]
+            tables = [np.asarray(x.filter(whole).flatten()).reshape(whole.sum(), -1) for x in lists]
             labels[label] = LabelVectors(graph.nodes[label].take(found.rows[whole]), *tables)
     # A publisher cannot protect a scan, so it counts only if the space held throughout.
     after = publication(database, live.name)

@@ -9,6 +9,7 @@ import numpy as np
 from hetvec.connectors.publishing.record import Publication
 from hetvec.flows.roles import Role
 from hetvec.flows.store.record import RunRecord
+from hetvec.models.paths.steps import Step
 from hetvec.ui.data.atlas import Atlas, Node
 from hetvec.ui.data.inferred import Predictions, Vectors, predicted_step
 from hetvec.ui.data.panels import Panel, node_panels
@@ -47,7 +48,7 @@ def live_vectors(published: Sequence[Publication], preferred: str | None) -> Pub
 def link_runs(records: Sequence[RunRecord], published: Sequence[Publication]) -> list[RunRecord]:
     """For each predicted relation and end, the published run, or else the first of `records`."""
     live = {each.run for each in published}
-    chosen = {}
+    chosen: dict[Step, RunRecord] = {}
     for record in sorted(records, key=lambda record: record.id not in live):
         if "relation" in record.reports.get("task", {}):
             chosen.setdefault(predicted_step(record), record)

@@ -1,6 +1,7 @@
 """Finding nodes by name, synonym or id, whatever the case, accents, word order or a typo."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +23,12 @@ class Hit(NamedTuple):
 class SearchIndex:
     """An inverted index from words to texts.
 
-    Text `i` names node `owners[i]`. Among like matches, a node of higher `degrees` comes first.
+    Text `i` names node `owners[i]`. Among like matches, a node of higher `prominence` comes first.
     """
 
-    def __init__(self, texts: pa.Array, owners: np.ndarray, degrees: np.ndarray) -> None:
+    def __init__(self, texts: pa.Array, owners: np.ndarray, prominence: np.ndarray) -> None:
         self._texts, self._owners = texts, owners
-        self._fame = (np.log1p(degrees) / np.log(degrees.max(initial=0) + 2))[owners]
+        self._fame = (prominence / prominence.max(initial=1))[owners]
         words, text_of_word = _words(texts)
         encoded = words.dictionary_encode()
         order = pc.sort_indices(encoded.dictionary).to_numpy()
@@ -39,8 +40,8 @@ class SearchIndex:
         self._lengths = np.bincount(text_of_word, minlength=len(texts))
         self._spelt = self._by_length()
 
-    def find(self, query: str, limit: int) -> list[Hit]:
-        """The best nodes, each with the text that matched."""
+    def find(self, query: str, limit: int, favoured: Sequence[slice] = ()) -> list[Hit]:
+        """The best nodes, each with the text that matched. `favoured` are ranges of nodes."""
         typed = _words(pa.array([query]))[0].to_pylist()[:_MAX_WORDS]
         matched = np.zeros(len(self._texts), np.int8)
         quality = np.zeros(len(self._texts), np.float32)
@@ -54,6 +55,9 @@ class SearchIndex:
         found = np.flatnonzero(matched == most)
         quality, covered = quality[found] / most, np.minimum(most / self._lengths[found], 1)
         scores = 3 * quality + 0.5 * covered + self._fame[found] + (quality * covered == 1)
+        for span in favoured:
+            owners = self._owners[found]
+            scores += 0.3 * ((span.start <= owners) & (owners < span.stop))
         shortlist = np.argpartition(-scores, min(10 * limit, len(found) - 1))[: 10 * limit]
         texts = self._texts.take(found[shortlist]).to_pylist()
         # Words ignore punctuation and order, which may be all that tells two ids apart.

@@ -33,7 +33,7 @@ def compare(visit: Visit) -> None:
         return _choose(scene, visit.nodes)
     first, second = visit.nodes[:2]
     found = overlaps(atlas, first, second)
-    shared = np.unique(np.concatenate([each.shared for each in found] or [[]]))
+    shared = np.intersect1d(atlas.neighbours(first), atlas.neighbours(second))
     cosine = scene.nearness(first)[second.number]
     show(
         tag("h1", link(first), tag("span.and", " and "), link(second)),

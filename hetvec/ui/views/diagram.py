@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import cos, sin
+from math import cos
 from typing import Any, NamedTuple
 
 import streamlit as st
@@ -16,6 +16,13 @@ KIND_COLOURS = {"cause": "#e0812f", "symptom": "#3d8fdc", "treatment": "#22a573"
 OTHER_COLOURS = ["#9b7fe0", "#d8679b", "#b09a2e", "#3aa6b5", "#c9605a", "#7f9c4a"]
 COLOURS = [*KIND_COLOURS.values(), *OTHER_COLOURS]
 GREY, CENTRE = "#8b93a1", "#6572dd"
+PILL = {
+    "color": "#fff",
+    "fontWeight": 700,
+    "backgroundColor": CENTRE,
+    "padding": [7, 10],
+    "borderRadius": 13,
+}
 LEGEND = {"bottom": 0, "left": "center", "type": "scroll", "icon": "circle", "itemGap": 16}
 
 
@@ -38,7 +45,8 @@ class Group:
 
 def draw_star(centre: Node, groups: Sequence[Group], key: str) -> None:
     """The centre with each group's nodes together, on an arc to its left or right."""
-    points = [dot(centre, 0, 0, CENTRE, 26, "bottom", bold=True)]
+    points = [dot(centre, 0.5, 0.5, CENTRE, 22, "inside")]
+    points[0]["label"] |= PILL
     lines, nodes = [], [centre]
     sides: dict[int, list[Group]] = {-1: [], 1: []}
     for group in groups:
@@ -49,7 +57,7 @@ def draw_star(centre: Node, groups: Sequence[Group], key: str) -> None:
         for group in members:
             for place, spoke in enumerate(group.spokes):
                 height = 2 * slot / slots - 1
-                x, y = side * cos(1.1 * height), sin(0.5 * height)
+                x, y = 0.5 + side * cos(height) / 2, slot / slots
                 point = dot(spoke.node, x, y, group.colour, 12, "left" if side < 0 else "right")
                 ends = [0, len(points)][:: -1 if spoke.outward is False else 1]
                 edge = line(ends[0], ends[1], group.colour, spoke.remark, bool(spoke.score))
@@ -73,7 +81,7 @@ def draw_star(centre: Node, groups: Sequence[Group], key: str) -> None:
                 slot += 1
             slot += 0.5
     legend = {group.name: group.colour for group in groups}
-    draw(points, lines, nodes, legend, [(-1, -0.5), (1, 0.5)], key, int(slots * 19) + 60)
+    draw(points, lines, nodes, legend, key, 580, int(slots * 19) + 60)
 
 
 def draw(
@@ -81,28 +89,33 @@ def draw(
     lines: list[dict[str, Any]],
     nodes: Sequence[Node],
     legend: Mapping[str, str],
-    corners: Sequence[tuple[float, float]],
     key: str,
+    width: int,
     height: int,
 ) -> None:
-    """Draw within `corners`, with pan and zoom. A click on `points[i]` opens `nodes[i]`."""
+    """Draw the unit square, with pan and zoom. A click on `points[i]` opens `nodes[i]`."""
 
     def open_clicked() -> None:
         for group in st.session_state[key].selection.selected:
             if group["data_type"] == "node":
                 go(address("explore", nodes[group["data_indices"][0]]))
 
-    unseen = [{"x": x, "y": y, "symbol": "none", "name": ""} for x, y in corners]
+    unseen = [{"x": x, "y": y, "symbol": "none", "name": ""} for x, y in [(0, 0), (1, 1)]]
+    # ECharts snaps lines to whole units and stretches symbols, so give it about the real pixels.
+    placed = [
+        {**point, "id": str(number), "x": point["x"] * width, "y": point["y"] * (height - 44)}
+        for number, point in enumerate(points + unseen)
+    ]
     series = {
         "type": "graph",
-        "data": [{"id": str(number), **point} for number, point in enumerate(points + unseen)],
+        "data": placed,
         "links": lines,
         "categories": [{"name": name, "itemStyle": {"color": c}} for name, c in legend.items()],
-        "left": 220,
-        "right": 220,
+        "left": 170,
+        "right": 170,
         "top": 8,
         "bottom": 36,
-        "preserveAspect": False,
+        "preserveAspect": "contain",
         "roam": True,
         "draggable": True,
         "scaleLimit": {"min": 0.5, "max": 4},
@@ -131,7 +144,7 @@ def dot(
     node: Node, x: float, y: float, colour: str, size: int, side: str, bold: bool = False
 ) -> dict[str, Any]:
     return {
-        "name": short(node.name, 34),
+        "name": short(node.name, 30),
         "value": f"{node.label} {node.id}",
         "x": x,
         "y": y,

@@ -9,7 +9,8 @@ import streamlit as st
 from markupsafe import Markup
 
 from hetvec.ui.data.atlas import Atlas, Node
-from hetvec.ui.data.panels import Inferred, Panel, Recorded, inferred_table, nearest
+from hetvec.ui.data.inferred import Inferred
+from hetvec.ui.data.panels import Panel, Recorded, inferred_table, nearest
 from hetvec.ui.data.scene import Scene
 from hetvec.ui.views import diagram
 from hetvec.ui.views.diagram import Group, Spoke
@@ -27,6 +28,7 @@ from hetvec.ui.views.html import (
     tag,
 )
 from hetvec.ui.views.widgets import (
+    WEAK,
     Visit,
     caution,
     chart_key,
@@ -76,17 +78,18 @@ def _welcome(atlas: Atlas) -> None:
     size = f"{counted(graph.num_nodes, 'node')} and {counted(graph.num_edges, 'link')}"
     sections = []
     for label, colour in zip(
-        sorted(atlas.labels, key=lambda label: -len(graph.nodes[label])), cycle(diagram.COLOURS)
+        sorted(atlas.labels, key=lambda label: -len(graph.nodes[label])),
+        cycle(diagram.OTHER_COLOURS),
     ):
         rows = [
             tag("li.row", tag("div", link(x)), tag("span.score", f"{atlas.degrees[x.number]:,}"))
-            for x in atlas.busiest(label, 5)
+            for x in atlas.prominent(label, 5)
         ]
         title = tag("h2", label, tag("span.aside", f"{len(graph.nodes[label]):,}"))
         sections.append(tag("section.panel", title, tag("ul", *rows), style=f"--colour:{colour}"))
     show(
         tag("h1", "Explore your graph"),
-        tag("p.lead", f"It has {size}. Search above, or start from one of the most linked nodes."),
+        tag("p.lead", f"It has {size}. Search above, or start from one of the best linked nodes."),
         tag("div.columns", *sections),
     )
 
@@ -114,7 +117,10 @@ def _colours(panels: Sequence[Panel]) -> list[str]:
 
 def _near_by_label(scene: Scene, node: Node, nearness: np.ndarray) -> dict[str, list[Inferred]]:
     """The nearest nodes that are not linked to this one: its own label, then the nearest."""
-    nearness = nearness.copy()
+    own, nearness = scene.atlas.graph.span(node.label), nearness.copy()
+    # Every label has a nearest node, even one that has nothing to do with this node.
+    best = np.nanmax(np.delete(nearness, own), initial=0)
+    nearness[nearness < best / 2] = np.nan
     nearness[scene.atlas.neighbours(node)] = np.nan
     found = {
         label: nearest(scene.atlas, nearness, label, _NEAR_EACH) for label in scene.atlas.labels
@@ -132,7 +138,7 @@ def _nearby(scene: Scene, node: Node, near: dict[str, list[Inferred]]) -> None:
         + tag("ul", *(inferred_row(node, each) for each in found))
         for label, found in near.items()
     ]
-    title = tag("h2", "Near in the embedding")
+    title = tag("h2", "Related in the embedding")
     show(tag("section.panel", title, aside(remark) if near else None, *lists, id="near"))
     if vectors := vectors_for(scene, node):
         found = [each for part in near.values() for each in part]
@@ -158,12 +164,21 @@ def _panel(scene: Scene, panel: Panel, colour: str, number: int) -> None:
     for model, found in panel.predicted:
         parts += [
             tag("h3", "Predicted, not recorded"),
-            folded([inferred_row(panel.node, each) for each in found[:LISTED]], 5),
+            _predicted_rows(panel.node, found[:LISTED]),
             caution(model, panel.node),
         ]
     show(tag("section.panel", *parts, style=f"--colour:{colour}", aria_label=panel.title))
     if rows or panel.predicted:
         export(scene.run, "links", lambda: _about(scene, panel.node, panel.table()), number)
+
+
+def _predicted_rows(node: Node, found: Sequence[Inferred]) -> Markup:
+    strong, weak = ([inferred_row(node, x) for x in found if x.weak == y] for y in (False, True))
+    rows = folded(strong, 5) if strong else aside("None stands out.")
+    if not weak:
+        return rows
+    summary = tag("summary", f"{len(weak)} weak")
+    return rows + tag("details", summary, aside(WEAK), tag("ul", *weak))
 
 
 def _stand_in(scene: Scene, panel: Panel, label: str, number: int) -> None:
@@ -195,7 +210,7 @@ def _recorded_row(found: Recorded, with_relation: bool, with_origin: bool) -> Ma
         *(found.origins if with_origin else []),
     ]
     return tag(
-        "li.row", tag("div", link(found.node), " ", tag("span.aside", joined(remarks, " · ")))
+        "li.row", tag("div", link(found.node), " ", tag("span.origin", joined(remarks, " · ")))
     )
 
 
@@ -214,14 +229,17 @@ def _reading(panel: Panel) -> str:
 def _diagram(
     scene: Scene, node: Node, panels: Sequence[Panel], colours: list[str], near: list[Inferred]
 ) -> None:
-    filled = [(x, c) for x, c in zip(panels, colours, strict=True) if x.total or x.predicted][:8]
-    guesses = {panel: [x for _, found in panel.predicted for x in found[:2]] for panel, _ in filled}
+    guesses = {
+        panel: [x for _, found in panel.predicted for x in found if not x.weak][:3]
+        for panel in panels
+    }
+    filled = [(x, c) for x, c in zip(panels, colours, strict=True) if x.total or guesses[x]][:8]
     room = _DRAWN - len(near[:3]) - sum(map(len, guesses.values()))
     each = max(
         (n for n in range(1, 11) if sum(min(panel.total, n) for panel, _ in filled) <= room),
         default=1,
     )
-    groups = []
+    groups: list[Group] = []
     for panel, colour in filled:
         direct = {route[0].forward if len(route) == 1 else None for route in panel.routes}
         outward = direct.pop() if len(direct) == 1 else None

@@ -69,7 +69,7 @@ def embedding_map(visit: Visit) -> None:
     members = list(grouped.values())
     places = [
         members[group["series_index"]][at]
-        for group in chosen.selection.selected  # type: ignore[union-attr]
+        for group in chosen.selection.selected
         if group["series_index"] < len(members)
         for at in group["data_indices"]
     ]
@@ -92,7 +92,7 @@ def embedding_map(visit: Visit) -> None:
                     "Click a point, or take a tool above the map and draw round several. "
                     "Scroll to zoom, and search to find a node."
                 ),
-                aside(drawn, "Only nearness means anything here; the axes do not."),
+                aside(f"{drawn} Only nearness means anything here; the axes do not."),
             )
         )
         wanted = places or list(range(len(sample.nodes)))
@@ -118,14 +118,6 @@ def _dots(sample: Map, name: str, places: list[int], colour: str) -> dict[str, A
 
 
 def _pin(name: str, point: list[float]) -> dict[str, Any]:
-    label = {
-        "show": True,
-        "formatter": "{b}",
-        "position": "top",
-        "fontWeight": 700,
-        "color": "#fff",
-    }
-    box = {"backgroundColor": diagram.CENTRE, "padding": [3, 6], "borderRadius": 4}
     return {
         "type": "scatter",
         "data": [{"name": short(name, 50), "value": point}],
@@ -136,7 +128,7 @@ def _pin(name: str, point: list[float]) -> dict[str, Any]:
             "borderWidth": 2,
             "opacity": 1,
         },
-        "label": label | box,
+        "label": {"show": True, "formatter": "{b}", "position": "top", **diagram.PILL},
         "z": 5,
     }
 

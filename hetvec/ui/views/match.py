@@ -53,7 +53,7 @@ def match(visit: Visit) -> None:
     rows = [
         (
             link_with_id(fit.node),
-            meter(fit.share, f"{fit.share:.0%}"),
+            meter(fit.score, f"{fit.score:.2f}"),
             joined(_matched(fit)) + aside(*_relations(fit), *origin),
             tag("span.aside", ", ".join(short(node.name, 40) for node in _missing(fit, chosen))),
             f"{fit.of:,}",
@@ -61,7 +61,7 @@ def match(visit: Visit) -> None:
         for fit, origin in zip(fits, origins, strict=True)
     ]
     remark = (
-        "Fit counts recorded links, and rarer ones for more. Among equals, fewer links come first."
+        "Fit counts recorded links, rarer ones for more, and falls a little with each other link."
     )
     show(
         aside(remark + (" This is no diagnosis, and not medical advice." * _has_symptoms(scene))),
@@ -69,7 +69,7 @@ def match(visit: Visit) -> None:
     )
     columns = {
         **atlas.columns([fit.node.number for fit in fits]),
-        "fit": [fit.share for fit in fits],
+        "fit": [fit.score for fit in fits],
         "matched_ids": [[each.chosen.id for each in fit.matches] for fit in fits],
         "matched": ["; ".join(_matched(fit)) for fit in fits],
         "origin": ["; ".join(origin) for origin in origins],

@@ -74,9 +74,9 @@ def _link(record: RunRecord) -> Markup:
 
 
 def _what(record: RunRecord) -> str:
-    task = record.config.get("task", {})
-    subject = task.get("link") or task.get("classify") or record.name
-    return " ".join(filter(None, [record.command, record.method, subject and f"({subject})"]))
+    return " ".join(
+        filter(None, [record.command, record.method, record.name and f"({record.name})"])
+    )
 
 
 def _listed(record: RunRecord, chosen: bool) -> list[Any]:
@@ -157,6 +157,6 @@ def _table(records: Sequence[RunRecord]) -> pa.Table:
                 **{field: getattr(score, field, None) for field in fields},
             }
             for record in records
-            for score in record.scores or [None]
+            for score in record.scores or (None,)
         ]
     )

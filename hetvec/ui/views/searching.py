@@ -6,6 +6,8 @@ import streamlit as st
 from markupsafe import Markup
 
 from hetvec.ui.data.atlas import Atlas, Node, top
+from hetvec.ui.data.panels import role_routes
+from hetvec.ui.data.scene import Scene
 from hetvec.ui.data.search import Hit
 from hetvec.ui.views.html import address, aside, counted, short, show, tag
 from hetvec.ui.views.widgets import SEARCH_KEY
@@ -14,19 +16,20 @@ _RESULTS = 10
 
 
 @st.fragment
-def search_box(atlas: Atlas, view: str, nodes: Sequence[Node]) -> None:
+def search_box(scene: Scene, view: str, nodes: Sequence[Node]) -> None:
     query = st.text_input(
         "Search",
         key=SEARCH_KEY,
         type="search",
         live="120ms",
-        max_chars=300,
         placeholder="Search by name, synonym or id",
         label_visibility="collapsed",
     )
     if not query.strip():
         return
-    found = [(atlas.node(hit.node), hit) for hit in atlas.search.find(query, _RESULTS)]
+    atlas = scene.atlas
+    hits = atlas.search.find(query, _RESULTS, _favoured(scene, view))
+    found = [(atlas.node(hit.node), hit) for hit in hits]
     names = [node.name.casefold() for node, _ in found]
     results = [
         tag(
@@ -37,9 +40,20 @@ def search_box(atlas: Atlas, view: str, nodes: Sequence[Node]) -> None:
         )
         for node, hit in found
     ]
-    nothing = tag("p", f"Nothing matches “{query}”. Try fewer words, a synonym or an id.")
+    nothing = tag(
+        "p", f"Nothing matches “{short(query, 80)}”. Try fewer words, a synonym or an id."
+    )
     with st.container(key="results"):
         show(tag("div.results", *results or [nothing]))
+
+
+def _favoured(scene: Scene, view: str) -> list[slice]:
+    """A disease and a symptom may share a name. Which is meant depends on the page."""
+    routes = [
+        x for role in scene.roles if role.kind == "symptom" for x in role_routes(scene.atlas, role)
+    ]
+    labels = {route[-1].end if view == "match" else route[0].start for route in routes}
+    return list(map(scene.atlas.graph.span, labels))
 
 
 def _remarks(atlas: Atlas, node: Node, hit: Hit, has_namesake: bool) -> Markup:

@@ -19,7 +19,7 @@ from hetvec.ui.views.html import (
 )
 from hetvec.ui.views.widgets import Visit, export, option, vectors_for
 
-_COUNT = 50
+_COUNT = 30
 
 
 def similar(visit: Visit) -> None:
@@ -37,7 +37,7 @@ def similar(visit: Visit) -> None:
     steps = [step for step in atlas.steps_from(node.label) if step.end == label]
     linked = {step: atlas.neighbours(node, step) for step in steps}
     recorded, rows = [], []
-    for other, cosine in found:
+    for other, cosine, _ in found:
         links = [
             " · ".join([step.relation.type, *atlas.origin_of(step, node.row, [other.row])])
             for step in steps

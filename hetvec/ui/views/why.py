@@ -16,6 +16,7 @@ from hetvec.ui.views.html import (
     action,
     address,
     aside,
+    counted,
     joined,
     link,
     meter,
@@ -24,7 +25,7 @@ from hetvec.ui.views.html import (
     table,
     tag,
 )
-from hetvec.ui.views.widgets import Visit, caution, chart_key, export, score_text
+from hetvec.ui.views.widgets import WEAK, Visit, caution, chart_key, export, score_text
 
 _PATHS = 8
 _PATTERNS = 6
@@ -36,7 +37,7 @@ def why(visit: Visit) -> None:
     scene, (start, end, *_) = visit.scene, visit.nodes
     found, patterns = reasons(scene.atlas, start, end, _PATHS)
     show(
-        tag("h1", "Why ", link(end), " for ", link(start), "?"),
+        tag("h1", tag("span.and", "Why? From "), link(start), tag("span.and", " to "), link(end)),
         *_claims(scene, start, end),
         action("Compare the two", address("compare", start, end)),
     )
@@ -53,7 +54,12 @@ def why(visit: Visit) -> None:
         rows = [(_in_words(x), meter(x.share, _percent(x.share))) for x in found]
         total = sum(pattern.paths for pattern in patterns)
         show(
-            tag("h2", f"The strongest {len(found)} of {total:,} paths found"),
+            tag(
+                "h2",
+                f"The strongest {len(found)} of {total:,} paths"
+                if total > len(found)
+                else counted(total, "path"),
+            ),
             aside("Each step is a recorded link. A path through a hub counts for less."),
             table(["Path", "Share of the weight"], rows),
         )
@@ -70,12 +76,12 @@ def _claims(scene: Scene, start: Node, end: Node) -> list[Markup]:
     said = []
     for model in scene.predictions:
         ranked = model.of(start) if model.step.start == start.label else []
-        for rank, (node, score) in enumerate(ranked, 1):
+        for rank, (node, score, weak) in enumerate(ranked, 1):
             if node == end:
                 subject, other = (start, end) if model.step.forward else (end, start)
                 claim = f"{subject.name} {model.step.relation.type} {other.name}"
                 text = f"Predicted, not recorded: {claim}. Rank {rank}, score {score_text(score)}."
-                said += [tag("p", text), caution(model, start)]
+                said += [tag("p", text, f" {WEAK}" * weak), caution(model, start)]
     if not np.isnan(cosine := scene.nearness(start)[end.number]):
         text = (
             f"Nearness in the embedding: cosine {cosine:.2f}, which by itself claims no relation."
@@ -138,7 +144,7 @@ def _diagram(scene: Scene, found: Sequence[Reason]) -> None:
         # A lone inner node would sit on the line between the ends.
         y = (fellows.index(node) + (0.5 if fellows[1:] or not inner else 0.25)) / len(fellows)
         side = "top" if inner else "left" if column == 0 else "right"
-        point = diagram.dot(node, column, y, colours[at], 12 if inner else 22, side, not inner)
+        point = diagram.dot(node, column / 3, y, colours[at], 12 if inner else 22, side, not inner)
         points.append({**point, "category": at})
     lines = []
     for source, relation, target in dict.fromkeys(x for each in found for x in each.claims()):
@@ -147,4 +153,4 @@ def _diagram(scene: Scene, found: Sequence[Reason]) -> None:
     tallest = max(list(columns.values()).count(column) for column in (1, 2))
     legend = dict(zip(labels, colours, strict=True))
     key, height = chart_key("paths", scene), max(180, 70 + 40 * tallest)
-    diagram.draw(points, lines, nodes, legend, [(0, 0), (3, 1)], key, height)
+    diagram.draw(points, lines, nodes, legend, key, 860, height)

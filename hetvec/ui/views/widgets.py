@@ -11,12 +11,12 @@ from markupsafe import Markup
 from hetvec.connectors.files.output import csv_bytes
 from hetvec.flows.store.record import Score
 from hetvec.ui.data.atlas import Node
-from hetvec.ui.data.inferred import Predictions, Vectors
-from hetvec.ui.data.panels import Inferred
+from hetvec.ui.data.inferred import Inferred, Predictions, Vectors
 from hetvec.ui.data.scene import Scene
 from hetvec.ui.views.html import action, address, aside, link, notice, show, tag
 
 SEARCH_KEY = "search"
+WEAK = "Weak: a low score, or a popular guess that scores higher for many other nodes."
 
 
 @dataclass(frozen=True)
