@@ -3,9 +3,9 @@
     python -m benchmarks.hgt                 one layer, forward and backward, on three public graphs
     python -m benchmarks.hgt --device cuda   training steps on 1M nodes and 10M edges
 
-LayerNorm, dropout and time are off, since HGTConv has none. Both sides get their index structures
-ready-made, except in the row that says otherwise. Memory is the peak of torch's allocations
-during a step, beyond what was held before it.
+LayerNorm, dropout and time are off, since HGTConv has none. Both sides use the same precision and
+get their index structures ready-made, except in the row that says otherwise.
+Memory is the peak of torch's allocations during a step, beyond what was held before it.
 """
 
 import argparse
@@ -30,7 +30,8 @@ from hetvec.models.threads import limit_threads
 class Ours:
     def __init__(self, schema, dim, heads, layers, device):
         torch.manual_seed(0)
-        self.model = HGT(schema, dim, heads, layers, dropout=0, norm=False).to(device)
+        plain = {"dropout": 0, "norm": False, "mixed_precision": False}
+        self.model = HGT(schema, dim, heads, layers, **plain).to(device)
         self.device = device
 
     def prepare(self, graph):
@@ -139,7 +140,7 @@ def on_gpu():
         report(f"whole graph, 64 wide, 2 layers, {str(precision)[6:]}", *sides)
 
     # At the paper's size HGTConv cannot hold the whole graph.
-    sampler, paper, steps = HGSampler(graph, width=2048, depth=6), (256, 8, 3), 60
+    sampler, paper, steps = HGSampler(graph, width=2048, depth=6), (256, 8, 3), 100
 
     def draw(seed):
         rng = np.random.default_rng(seed)

@@ -8,11 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hetvec.errors import SettingsError
-from hetvec.models.gnn.attention import attend
+from hetvec.models.gnn.attention import Engine, attend, choose_engine
 from hetvec.models.gnn.attention.operands import Operands
+from hetvec.models.gnn.dropout import dropout
 from hetvec.models.gnn.messages import Schema
 from hetvec.models.gnn.network import Network
-from hetvec.models.gnn.plan import Block, Offsets
+from hetvec.models.gnn.plan import Block, Offsets, Plan
 from hetvec.models.gnn.typed import typed_linear
 
 
@@ -21,9 +22,9 @@ class HGT(Network):
 
     Hu et al. 2020, arXiv:2003.01332. Inputs arrive already projected to width `dim`. As in the
     authors' code, a layer ends in a learned gate, dropout and LayerNorm (`norm`), and the prior is
-    per head. Unlike it: relation matrices belong to a whole (source, type, target) triple and
-    start as the identity, and the temporal encoding is measured from that of gap zero, which the
-    biases absorb, so a graph without times equals one whose times are all the same.
+    per head. Unlike it: relation matrices belong to a whole (source, type, target) triple; they and
+    the value and output maps start diagonal; and the temporal encoding is measured from that of gap
+    zero, which the biases absorb, so a graph without times equals one whose times are all the same.
     """
 
     def __init__(
@@ -34,11 +35,30 @@ class HGT(Network):
         layers: int,
         dropout: float = 0.2,
         norm: bool = True,
+        mixed_precision: bool = True,
     ) -> None:
         if dim % heads:
             raise SettingsError(f"dim = {dim} must be a multiple of heads = {heads}.")
         stack = (HGTLayer(schema, dim, heads, dropout, norm) for _ in range(layers))
         super().__init__(schema, dim, stack)
+        self.heads, self.mixed_precision = heads, mixed_precision
+
+    def forward(self, x: Tensor, plan: Plan) -> Tensor:
+        """Training on the Triton kernels multiplies in bfloat16; sums and inference use float32."""
+        if self.mixed_precision and self.training and self.engine == "gpu":
+            with torch.autocast("cuda", torch.bfloat16):
+                return super().forward(x, plan)
+        return super().forward(x, plan)
+
+    @property
+    def engine(self) -> Engine:
+        """The attention engine that runs where the weights now are."""
+        weight = next(self.parameters())
+        return choose_engine(weight.device, weight.dtype, self.dim // self.heads)
+
+    @property
+    def bytes_per_message(self) -> int:
+        return 40 * self.dim if self.engine == "plain" else 4 * self.heads
 
 
 class HGTLayer(nn.Module):
@@ -50,13 +70,15 @@ class HGTLayer(nn.Module):
         def uniform(*shape: int) -> Tensor:
             return torch.empty(shape).uniform_(-(dim**-0.5), dim**-0.5)
 
+        # An untrained layer passes its neighbours' vectors on, which is worth most with few labels.
+        passing = 1.5 * torch.eye(dim).repeat(labels, 1, 1)
         self.per_label = nn.ParameterDict(
             {
                 "query": uniform(labels, dim, dim),
                 "query_bias": torch.zeros(labels, dim),
-                "key_value": uniform(labels, dim, 2 * dim),
+                "key_value": torch.cat([uniform(labels, dim, dim), passing], dim=2),
                 "key_value_bias": torch.zeros(labels, 2 * dim),
-                "out": uniform(labels, dim, dim),
+                "out": passing,
                 "out_bias": torch.zeros(labels, dim),
                 "gate": torch.ones(labels, 1),
             }
@@ -108,7 +130,7 @@ class HGTLayer(nn.Module):
         fresh = typed_linear(
             functional.gelu(summed), typed.out * gate[..., None], typed.out_bias * gate, offsets
         )
-        fresh = functional.dropout(fresh, self.dropout, self.training)
+        fresh = dropout(fresh, self.dropout, self.training)
         sizes = [stop - start for start, stop in pairwise(offsets)]
         parts = map(torch.addcmul, fresh.split(sizes), own.split(sizes), 1 - gate)
         if self.norm:

@@ -7,7 +7,6 @@ import torch
 from numba import njit
 from torch import Tensor
 
-from hetvec.models.gnn.attention import choose_engine
 from hetvec.models.gnn.messages import MessageGraph
 from hetvec.models.gnn.network import Network
 from hetvec.models.gnn.plan import Block, plan_layers
@@ -16,6 +15,7 @@ Project = Callable[[np.ndarray], Tensor]
 Step = Callable[[int, Tensor, Block], Tensor]
 
 _CPU_BYTES = 2**30
+_PLAN_BYTES = 64  # per message, while its block is built
 
 
 @torch.no_grad()
@@ -43,7 +43,7 @@ def infer(
 
     row = 4 * network.dim
     home = device if 2 * row * len(needed[0]) <= room else torch.device("cpu")
-    per_message = 64 + row // 4 + (10 * row if choose_engine(device) == "plain" else 0)
+    per_message = _PLAN_BYTES + network.bytes_per_message
     if 3 * row * len(needed[0]) > room // 2:
         # A chunk cannot hold every node's input, key and value, so each message may bring its own.
         per_message += 3 * row

@@ -24,6 +24,11 @@ class Network(nn.Module):
         self.dim = dim
         self.layers = nn.ModuleList(layers)
 
+    @property
+    def bytes_per_message(self) -> int:
+        """About what a layer holds for each message in inference, beside the rows of nodes."""
+        return 8 * self.dim
+
     def forward(self, x: Tensor, plan: Plan) -> Tensor:
         """Map one row for each of `plan.inputs` to one row for each node that the plan wants."""
         if plan.schema != self.schema or x.shape != (len(plan.inputs), self.dim):
@@ -40,7 +45,7 @@ class Network(nn.Module):
         return {name: weight.to("cpu", copy=True) for name, weight in self._views().items()}
 
     def load_named_weights(self, stored: Mapping[str, Tensor]) -> list[str]:
-        """Take the stored weights that this schema has a place for; name those left as they were."""
+        """Take the stored weights that this schema has a place for, and name the missing."""
         views = self._views()
         for name in views.keys() & stored.keys():
             if views[name].shape != stored[name].shape:

@@ -15,7 +15,6 @@ from torch import Tensor
 from hetvec.models.gnn.messages import MessageGraph, Schema
 
 Offsets = tuple[int, ...]
-TILE = 64
 
 
 class Gaps(NamedTuple):
@@ -41,6 +40,7 @@ class Block:
     source: Tensor
     channel: Tensor
     gaps: Gaps | None
+    channel_counts: tuple[int, ...]
 
     @cached_property
     def target(self) -> Tensor:
@@ -50,17 +50,6 @@ class Block:
     def by_channel(self) -> Tensor:
         """The messages' positions, ordered by channel and then by target."""
         return self.channel.argsort(stable=True).int()
-
-    @cached_property
-    def tiles(self) -> Tensor:
-        """Cuts `by_channel` into rows of (channel, start, stop), of at most `TILE` messages."""
-        counts = torch.bincount(self.channel)
-        pieces = -(-counts // TILE)
-        channel = torch.repeat_interleave(pieces)
-        stop = counts.cumsum(0)
-        nth = torch.arange(len(channel), device=stop.device) - (pieces.cumsum(0) - pieces)[channel]
-        start = (stop - counts)[channel] + nth * TILE
-        return torch.stack([channel, start, torch.minimum(start + TILE, stop[channel])], dim=1)
 
     def to(self, device: torch.device | str) -> Block:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -112,7 +101,9 @@ def _block(
     graph: MessageGraph, targets: np.ndarray, marked: np.ndarray
 ) -> tuple[np.ndarray, Block]:
     """The nodes that `targets` read, and the block between them. Those nodes join `marked`."""
-    indptr, source, channel = _incoming(graph.indptr, graph.source, graph.channel, targets, marked)
+    counts = np.zeros(len(graph.schema.channels), np.int64)
+    arrays = graph.indptr, graph.source, graph.channel
+    indptr, source, channel = _incoming(*arrays, targets, marked, counts)
     sources, position = _number(graph, marked)
     return sources, Block(
         _offsets(graph.labels[sources], graph.schema),
@@ -122,6 +113,7 @@ def _block(
         torch.from_numpy(position.take(source)),
         torch.from_numpy(channel),
         _gaps(graph, source, targets, indptr),
+        tuple(counts.tolist()),
     )
 
 
@@ -167,8 +159,9 @@ def _incoming(
     channel: np.ndarray,
     targets: np.ndarray,
     marked: np.ndarray,
+    channel_counts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The CSR rows of `targets`. Their sources are marked."""
+    """The CSR rows of `targets`. Their sources are marked, and their channels counted."""
     starts = np.empty(len(targets) + 1, np.int64)
     starts[0] = 0
     for row, node in enumerate(targets):
@@ -179,5 +172,6 @@ def _incoming(
         for message in range(indptr[node], indptr[node + 1]):
             sources[count], channels[count] = source[message], channel[message]
             marked[source[message]] = True
+            channel_counts[channel[message]] += 1
             count += 1
     return starts, sources, channels

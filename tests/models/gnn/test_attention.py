@@ -128,12 +128,14 @@ def test_the_backward_pass_keeps_nothing_as_large_as_messages_by_width(engine):
 @pytest.mark.gpu
 @needs_cuda
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 3e-2)])
-def test_a_large_hub_on_the_gpu(dtype, tolerance):
-    operands, block = problem(nodes=3000, messages=200_000, heads=1, width=32)
+@pytest.mark.parametrize("width", [16, 50])
+def test_a_large_hub_on_the_gpu(dtype, tolerance, width):
+    operands, block = problem(nodes=3000, messages=200_000, heads=1, width=width)
     assert_matches_plain("gpu", operands, block, dtype, tolerance)
 
 
 def test_cuda_takes_the_plain_path_when_triton_cannot_run(monkeypatch):
     for obstacle, engine in [(None, "gpu"), ("there is no C compiler", "plain")]:
         monkeypatch.setattr("hetvec.models.gnn.attention.triton_obstacle", {0: obstacle}.get)
-        assert choose_engine(torch.device("cuda:0")) == engine
+        assert choose_engine(torch.device("cuda:0"), torch.float32, 64) == engine
+        assert choose_engine(torch.device("cuda:0"), torch.float32, 128) == "plain"

@@ -239,8 +239,7 @@ def test_training_finds_the_one_relation_that_tells_the_class():
     optimizer = torch.optim.Adam(network.parameters(), 0.02)
     for _ in range(40):
         optimizer.zero_grad()
-        with torch.autocast(GPU, torch.bfloat16, enabled=GPU == "cuda"):
-            vectors = network(x[plan.inputs], plan)
+        vectors = network(x[plan.inputs], plan)
         (vectors - x[size + told]).square().mean().backward()
         optimizer.step()
 

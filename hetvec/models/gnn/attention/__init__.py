@@ -12,6 +12,8 @@ from hetvec.models.gnn.attention.operands import Operands
 from hetvec.models.gnn.plan import Block
 
 Engine = Literal["plain", "cpu", "gpu"]
+# A head's matrices must fit in a block's shared memory.
+_WIDEST_GPU_HEAD = 64
 
 
 def attend(operands: Operands, block: Block, engine: Engine | None = None) -> tuple[Tensor, Tensor]:
@@ -25,18 +27,23 @@ def attend(operands: Operands, block: Block, engine: Engine | None = None) -> tu
 
     A target without messages gets zeros. The weights carry no gradient.
     """
-    engine = engine or choose_engine(operands.query.device, operands.query.dtype)
+    query = operands.query
+    engine = engine or choose_engine(query.device, query.dtype, query.shape[2])
     if engine == "plain":
         return plain.attend(operands, block)
     return _Fused.apply(import_module(f"{__name__}.{engine}"), block, *operands)
 
 
-def choose_engine(device: torch.device, dtype: torch.dtype = torch.float32) -> Engine:
+def choose_engine(
+    device: torch.device, dtype: torch.dtype = torch.float32, width: int = 0
+) -> Engine:
+    """The fastest engine that can serve heads of this width."""
     if device.type == "cpu" and dtype == torch.float32:
         return "cpu"
     # Atomic additions come in any order, so the Triton kernels are not bit-reproducible.
     fused = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
-    if fused and dtype != torch.float64 and not triton_obstacle(device.index or 0):
+    fits = dtype != torch.float64 and width <= _WIDEST_GPU_HEAD
+    if fused and fits and not triton_obstacle(device.index or 0):
         return "gpu"
     return "plain"
 

@@ -24,8 +24,8 @@ _MESSAGES_PER_THREAD = 5_000
 
 def forward(operands: Operands, block: Block) -> tuple[Tensor, Tensor]:
     """Threads take ranges of targets."""
-    query, key_value, gap_key_value, key_maps, value_maps = _arrays(operands)
-    key_maps = np.ascontiguousarray(key_maps.swapaxes(2, 3))
+    query, key_value, gap_key_value, _, value_maps = _arrays(operands)
+    key_maps = _maps(operands.key_maps.mT)
     messages, lines = _messages(block), _lines(query)
     summed = torch.empty(query.shape)
     weights = torch.empty(len(block.source), query.shape[1])
@@ -50,13 +50,11 @@ def backward(
 ) -> Operands:
     """Threads take heads, since any target may add to any source's gradient."""
     arrays = _arrays(operands)
-    query, *_, key_maps, value_maps = arrays
-    turned = tuple(np.ascontiguousarray(maps.swapaxes(2, 3)) for maps in (key_maps, value_maps))
     grads = [torch.zeros(array.shape) for array in arrays]
     fixed = (
-        _lines(query),
+        _lines(arrays[0]),
         arrays[:4],
-        turned,
+        (_maps(operands.key_maps.mT), _maps(operands.value_maps.mT)),
         weights.numpy(),
         _padded(summed),
         _padded(grad),
@@ -70,7 +68,7 @@ def backward(
     )
     return Operands(
         *(rows[..., :width] for rows in grads[:3]),
-        *(maps[..., :width, :width] for maps in grads[3:]),
+        *(maps[..., :width, :width].transpose(0, 1) for maps in grads[3:]),
     )
 
 
@@ -97,7 +95,11 @@ def _lines(query: np.ndarray) -> tuple[int, ...]:
 
 
 def _arrays(operands: Operands) -> tuple[np.ndarray, ...]:
-    return (*map(_padded, operands[:3]), *(_padded(maps, axes=2) for maps in operands[3:]))
+    return (*map(_padded, operands[:3]), *map(_maps, operands[3:]))
+
+
+def _maps(maps: Tensor) -> np.ndarray:
+    return _padded(maps.transpose(0, 1), axes=2)
 
 
 def _padded(tensor: Tensor, axes: int = 1) -> np.ndarray:

@@ -5,6 +5,7 @@ and a sum of values may be mapped after it is taken, each run costs two small ma
 all. So keys and values are never mapped, and nothing is stored per message but its weights.
 
 Offsets count floats. `lines` has one item for each cache line of a head, and a row has all heads.
+Maps are [heads, channels, width, width], so that those of a thread's heads lie together in cache.
 """
 
 from typing import Any, NamedTuple
@@ -46,7 +47,7 @@ def score(
     turned_key_maps: Array,
 ) -> None:
     """Score the messages of targets first..last, less each target's highest score."""
-    heads, width = scores.shape[1], len(lines) * WIDTH
+    (heads, channels), width = turned_key_maps.shape[:2], len(lines) * WIDTH
     row = heads * width
     probe, peak = np.empty(row, np.float32), np.empty(heads, np.float32)
     for target in range(first, last):
@@ -56,7 +57,7 @@ def score(
             channel = messages.channel[message]
             if message == start or channel != messages.channel[message - 1]:
                 for head in range(heads):
-                    at, matrix = head * width, (channel * heads + head) * width * width
+                    at, matrix = head * width, (head * channels + channel) * width * width
                     _map(lines, query, target * row + at, turned_key_maps, matrix, probe, at, False)
             source, gap, ahead = _rows(messages, message, row)
             for head in range(heads):
@@ -88,7 +89,7 @@ def gather(
     summed: Array,
 ) -> None:
     """Scale the weights of targets first..last to sum to one, and sum their mapped values."""
-    heads, width = weights.shape[1], len(lines) * WIDTH
+    (heads, channels), width = value_maps.shape[:2], len(lines) * WIDTH
     row = heads * width
     values, mass = np.zeros(row, np.float32), np.empty(heads, np.float64)
     for target in range(first, last):
@@ -113,7 +114,7 @@ def gather(
             channel = messages.channel[message]
             if message + 1 == stop or channel != messages.channel[message + 1]:
                 for head in range(heads):
-                    at, matrix = head * width, (channel * heads + head) * width * width
+                    at, matrix = head * width, (head * channels + channel) * width * width
                     _map(lines, values, at, value_maps, matrix, summed, target * row + at, True)
                     _clear(lines, values, at)
 
@@ -135,7 +136,7 @@ def backward(
     query, key_value, gap_key_value, key_maps = operands
     turned_key_maps, turned_value_maps = turned_maps
     grad_query, grad_key_value, grad_gap, grad_key_maps, grad_value_maps = grads
-    heads, width = weights.shape[1], len(lines) * WIDTH
+    (heads, channels), width = key_maps.shape[:2], len(lines) * WIDTH
     row = heads * width
     # The key half, then the value half: what a run's messages are dotted with, and their sums.
     probe, sums = np.empty(2 * row, np.float32), np.zeros(2 * row, np.float32)
@@ -152,7 +153,7 @@ def backward(
             channel = messages.channel[message]
             if message == start or channel != messages.channel[message - 1]:
                 for head in range(first_head, last_head):
-                    at, matrix = head * width, (channel * heads + head) * width * width
+                    at, matrix = head * width, (head * channels + channel) * width * width
                     _map(lines, query, own + at, turned_key_maps, matrix, probe, at, False)
                     _map(lines, grad, own + at, turned_value_maps, matrix, probe, row + at, False)
             source, gap, ahead = _rows(messages, message, row)
@@ -175,7 +176,7 @@ def backward(
                     _return(grad_key_value, grad_gap, source, gap, at, slope * load(probe, at))
             if message + 1 == stop or channel != messages.channel[message + 1]:
                 for head in range(first_head, last_head):
-                    at, matrix = head * width, (channel * heads + head) * width * width
+                    at, matrix = head * width, (head * channels + channel) * width * width
                     _map(lines, sums, at, key_maps, matrix, grad_query, own + at, True)
                     _add_outer(lines, sums, at, query, own + at, grad_key_maps, matrix)
                     _add_outer(lines, sums, row + at, grad, own + at, grad_value_maps, matrix)

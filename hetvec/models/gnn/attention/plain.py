@@ -14,7 +14,7 @@ def attend(operands: Operands, block: Block) -> tuple[Tensor, Tensor]:
     sent = key_value.index_select(0, block.source[order])
     if block.gaps is not None:
         sent = sent + gap_key_value.index_select(0, block.gaps.row[order])
-    runs = sent.split(torch.bincount(block.channel, minlength=len(key_maps)).tolist())
+    runs = sent.split(block.channel_counts)
     maps = torch.stack([key_maps, value_maps], dim=1)
     turned = [torch.einsum("mxhi,xhij->mxhj", *pair) for pair in zip(runs, maps, strict=True)]
     # Sums over a hub's messages need full precision, also under autocast.
