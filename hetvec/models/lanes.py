@@ -18,7 +18,8 @@ from numba.extending import intrinsic, models, overload, register_model
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INT = ir.IntType(32)
-_FAST = ("fast",)
+# Fused multiply-adds, but no reordering: that would fold independent sums into one slow chain.
+_FUSE = ("contract",)
 
 
 class _LanesType(types.Type):
@@ -104,7 +105,9 @@ def total(_: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         name = f"llvm.vector.reduce.fadd.v{WIDTH}f32"
-        return _call(builder, name, ir.FloatType(), [ir.FloatType()(0), args[0]], fastmath=_FAST)
+        return _call(
+            builder, name, ir.FloatType(), [ir.FloatType()(0), args[0]], fastmath=("fast",)
+        )
 
     return types.float32(value), emit
 
@@ -120,9 +123,9 @@ def _lanewise(function: Callable[..., Any], instruction: Callable[..., Any]) -> 
             return lambda left, right: apply(left, right)
 
 
-_lanewise(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FAST))
-_lanewise(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FAST))
-_lanewise(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FAST))
+_lanewise(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
+_lanewise(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
+_lanewise(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
 _lanewise(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _lanewise(np.minimum, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 _lanewise(np.maximum, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
