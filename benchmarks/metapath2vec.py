@@ -5,6 +5,7 @@ python -m benchmarks.metapath2vec [gensim] [pyg] [treats] [stability] [scale] [-
 
 import argparse
 import tempfile
+from itertools import pairwise
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -87,7 +88,7 @@ def pyg_epochs(graph, device, batch_size, rate):
     model = MetaPath2Vec(
         edges,
         embedding_dim=128,
-        metapath=[(a, "to", b) for a, b in zip(route, route[1:], strict=False)],
+        metapath=[(a, "to", b) for a, b in pairwise(route)],
         walk_length=50,
         context_size=7,
         walks_per_node=5,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from itertools import pairwise
 from typing import NamedTuple
 
 from hetvec.errors import SettingsError, unknown
@@ -77,7 +78,7 @@ def propose_metapaths(
     return [
         Metapath(
             "-".join(map(_quote, route)),
-            tuple(steps[pair] for pair in zip(route, route[1:], strict=False)),
+            tuple(steps[pair] for pair in pairwise(route)),
         )
         for route in routes
     ]

@@ -9,6 +9,7 @@ from hetvec.graph.embedding import most_similar, unit_rows
 from hetvec.graph.graph import Edges
 from hetvec.models import registry
 from hetvec.models.base import Compute, Embedder
+from hetvec.models.device import gpu_count
 from hetvec.models.walks import skipgram, training
 from tests.graphs import clinic, make_graph
 
@@ -29,14 +30,13 @@ def group_agreement(embedding, groups):
 
 @pytest.mark.gpu
 def test_labels_joined_only_through_a_third_are_related():
-    from hetvec.models.device import gpu_count
-
     labels = method(device="cuda" if gpu_count() else "cpu").embed(clinic()).labels
     cosines = unit_rows(labels["Drug"].vectors) @ unit_rows(labels["Symptom"].context).T
     groups = {
-        label: np.array([int(i.lstrip("drugsymptom")) % 4 for i in part.nodes.ids.to_pylist()])
+        label: np.array(
+            [int(i.removeprefix(label.lower())) % 4 for i in part.nodes.ids.to_pylist()]
+        )
         for label, part in labels.items()
-        if label != "Disease"
     }
     assert np.mean(groups["Symptom"][cosines.argmax(axis=1)] == groups["Drug"]) > 0.8
 

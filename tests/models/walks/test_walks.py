@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -46,7 +48,7 @@ def test_each_walk_follows_edges_in_its_pattern_and_ends_only_at_a_dead_end(wrot
         nodes = [node for node in walk if node != END]
         assert walk[: len(nodes)] == nodes
         assert "APVPAPVPAPV".startswith("".join(label[node] for node in nodes))
-        assert set(zip(nodes, nodes[1:], strict=False)) <= joined
+        assert set(pairwise(nodes)) <= joined
         if len(nodes) < 11:
             wanted = "APVPAPVPAPV"[len(nodes)]
             assert not any(a == nodes[-1] and label[b] == wanted for a, b in joined)
