@@ -1,13 +1,13 @@
 """Many rows as short transactions, whose size follows what the server can take."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Any
+from typing import Any, NamedTuple
 
 from neo4j import Record
 
-from hetvec.connectors.database.connection import TooBigError
+from hetvec.connectors.database.connection import Database, TooBigError
 from hetvec.connectors.publishing.lease import Lease
 from hetvec.connectors.publishing.patience import Backoff, Blocked, was_stopped
 from hetvec.errors import DatabaseError
@@ -16,46 +16,60 @@ from hetvec.progress import progress
 BATCH_ROWS = 5000
 
 
-def write_batches(
-    lease: Lease,
-    title: str,
-    statement: str,
-    count: int,
-    parameters: Callable[[slice], dict[str, Any]],
-    largest: int = BATCH_ROWS,
-    writers: int = 2,
-) -> int:
-    """Run `statement` over `count` rows, and add up the one number that it returns.
+class Rows(NamedTuple):
+    """A statement that is safe to repeat and returns one number, and its parameters by batch."""
 
-    It must be safe to repeat. A batch that outgrows the heap, or that meets a node that someone
-    has locked, is rolled back and goes to the end of the queue, to be tried in smaller pieces.
+    statement: str
+    size: int
+    parameters: Callable[[slice], dict[str, Any]]
+
+
+def write_batches(lease: Lease, title: str, work: Sequence[Rows], largest: int = BATCH_ROWS) -> int:
+    """Run each statement over its rows, and add up what they return.
+
+    A batch that outgrows the heap, or that meets a node that someone has locked, is rolled back
+    and goes to the end of the queue, to be tried in smaller pieces.
     """
-    queue = deque([range(count)] if count else [])
-    running: dict[Future[list[Record]], range] = {}
+    # Two keep both client and server busy, but writers of relationships deadlock on their hubs.
+    writers = 1 if lease.kind == "links" else 2
+    queue = deque((rows, range(rows.size)) for rows in work if rows.size)
+    running: dict[Future[list[Record]], tuple[Rows, range]] = {}
     size, total, backoff = largest, 0, Backoff()
-    with progress(title, count) as advance, ThreadPoolExecutor(writers) as pool:
+    with (
+        progress(title, sum(rows.size for rows in work)) as advance,
+        ThreadPoolExecutor(writers) as pool,
+    ):
         while queue or running:
             while queue and len(running) < writers:
-                rows = queue.popleft()
-                if len(rows) > size:
-                    queue.appendleft(rows[size:])
-                    rows = rows[:size]
-                values = parameters(slice(rows.start, rows.stop))
-                running[pool.submit(lease.write, statement, values)] = rows
+                rows, batch = queue.popleft()
+                if len(batch) > size:
+                    queue.appendleft((rows, batch[size:]))
+                    batch = batch[:size]
+                values = rows.parameters(slice(batch.start, batch.stop))
+                running[pool.submit(lease.write, rows.statement, values)] = rows, batch
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                rows = running.pop(future)
+                rows, batch = running.pop(future)
                 try:
                     total += future.result()[0][0]
                 except DatabaseError as error:
                     if isinstance(error, TooBigError) or was_stopped(error):
-                        size = max(1, len(rows) // 4)
-                    queue.append(rows)
+                        size = max(1, len(batch) // 4)
+                    queue.append((rows, batch))
                     backoff.after(_locked(title) if was_stopped(error) else error)
                 else:
                     size = min(largest, size + size // 8 + 1)
                     backoff.reset()
-                    advance(len(rows))
+                    advance(len(batch))
     return total
+
+
+def read_batches(database: Database, work: Sequence[Rows]) -> int:
+    """As `write_batches`, for statements that only count."""
+    return sum(
+        database.read(rows.statement, **rows.parameters(slice(start, start + BATCH_ROWS)))[0][0]
+        for rows in work
+        for start in range(0, rows.size, BATCH_ROWS)
+    )
 
 
 def _locked(title: str) -> Blocked:

@@ -5,11 +5,11 @@ then a digest of each. A value without a matching digest is the user's, even if 
 hetvec had published under that name, and is neither overwritten nor removed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from hetvec.connectors.database.connection import Database
-from hetvec.connectors.database.keys import database_label, node_pattern
+from hetvec.connectors.database.keys import UNLABELLED, database_label, node_pattern
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.publishing.record import Kind, context_property
 from hetvec.errors import PublishError
@@ -45,7 +45,7 @@ class Marks:
 
     def ours(self, value: str) -> str:
         place = 1 + self.values.index(value)
-        return f"coalesce({self._digest(value)} = ([] + {self.mark})[{place}], false)"
+        return f"coalesce({self._digest(f'n.{quote(value)}')} = ([] + {self.mark})[{place}], false)"
 
     def foreign(self) -> str:
         tests = (f"(n.{quote(v)} IS NOT NULL AND NOT {self.ours(v)})" for v in self.values)
@@ -59,15 +59,16 @@ class Marks:
         """Lock the node, so that what is read from it next still holds when it is written."""
         return f"SET {self.mark} = {self.mark}"
 
-    def stamp(self) -> str:
-        return f"SET {self.mark} = [{', '.join([self._token(), *map(self._digest, self.values)])}]"
+    def stamp(self, written: Sequence[str]) -> str:
+        """Mark the node as holding these expressions' values."""
+        return f"SET {self.mark} = [{', '.join([self._token(), *map(self._digest, written)])}]"
 
     def _token(self) -> str:
         # A stored list holds one type.
         return "toFloat($token)" if self.kind == "vectors" else "toString($token)"
 
-    def _digest(self, value: str) -> str:
-        items = f"[] + n.{quote(value)}"
+    def _digest(self, expression: str) -> str:
+        items = f"[] + {expression}"
         if self.kind == "vectors":
             return f"toFloatOrNull(head({items}))"
         return f"reduce(text = '', item IN {items} | text + toStringOrNull(item) + ' ')"
@@ -87,14 +88,21 @@ def check_name(name: str) -> None:
         )
 
 
-def refuse_foreign_values(database: Database, marks: Marks, labels: Iterable[str]) -> None:
-    for label in labels:
-        for value in marks.values:
-            ((count,),) = database.read(
-                f"{nodes_of(label)} n.{quote(value)} IS NOT NULL AND NOT {marks.ours(value)} "
-                "RETURN count(n)"
-            )
-            if count:
+def refuse_foreign_values(database: Database, marks: Marks, labels: Collection[str]) -> None:
+    # A name that the database has never seen needs no scan.
+    for (value,) in database.read(
+        "CALL db.propertyKeys() YIELD propertyKey WHERE propertyKey IN $values RETURN propertyKey",
+        values=marks.values if labels else [],
+    ):
+        for label, count in database.read(
+            f"""
+            MATCH (n) WHERE n.{quote(value)} IS NOT NULL AND NOT {marks.ours(value)}
+            UNWIND CASE labels(n) WHEN [] THEN [$unlabelled] ELSE labels(n) END AS label
+            RETURN label, count(n) ORDER BY label
+            """,
+            unlabelled=UNLABELLED,
+        ):
+            if label in labels:
                 raise PublishError(
                     f"{count:,} {label} nodes have a property {value!r} that hetvec did not write "
                     "for this name. Nothing was written. Choose another name with --write."

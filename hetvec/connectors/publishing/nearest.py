@@ -47,7 +47,7 @@ class Question:
 
 def candidates(k: int) -> int:
     """How many nodes to ask an index for: it searches only as widely as it is asked to."""
-    return max(300, 4 * k)
+    return max(1000, 4 * k)
 
 
 def live_vectors(database: Database, name: str) -> Publication:

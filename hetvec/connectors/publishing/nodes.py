@@ -1,7 +1,8 @@
 """Writing values onto the nodes that they belong to: what vectors and classes share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,17 @@ import numpy as np
 from hetvec.connectors.database.batches import EACH_ROW
 from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.locate import Located, locate
-from hetvec.connectors.publishing.batches import BATCH_ROWS, write_batches
+from hetvec.connectors.database.parameters import Column
+from hetvec.connectors.database.quoting import quote
+from hetvec.connectors.database.scan import open_scanner
+from hetvec.connectors.publishing.batches import BATCH_ROWS, Rows, read_batches, write_batches
 from hetvec.connectors.publishing.lease import Lease
 from hetvec.connectors.publishing.marks import Marks
 from hetvec.connectors.publishing.removal import count_published
 from hetvec.connectors.publishing.result import Published
 from hetvec.errors import PublishError
 from hetvec.graph.graph import Nodes
+from hetvec.models.parallel import in_parallel
 
 CHANGED = "the node was deleted or changed meanwhile"
 
@@ -44,13 +49,22 @@ class Targets:
 
 
 def find_targets(
-    database: Database, label: str, nodes: Nodes, rows: np.ndarray, result: Published
-) -> Targets:
-    """Find these rows of `nodes`, and count in `result` those that cannot be found."""
-    located = locate(database, label, nodes if len(rows) == len(nodes) else nodes.take(rows))
-    result.skip("the node is not in the database", located.missing)
-    result.skip("several nodes have the key", located.ambiguous)
-    return Targets(located, located.rows, rows[located.rows])
+    database: Database, wanted: Mapping[str, tuple[Nodes, np.ndarray]], result: Published
+) -> list[Targets]:
+    """Find the given rows of each label's nodes, and count in `result` those that are not there."""
+    scanner = open_scanner(database)
+
+    def find(label: str) -> Targets:
+        nodes, rows = wanted[label]
+        located = locate(scanner, label, nodes if len(rows) == len(nodes) else nodes.take(rows))
+        return Targets(located, located.rows, rows[located.rows])
+
+    found = list(in_parallel(find, wanted, 2))
+    for targets in found:
+        result.skip("the node is not in the database", targets.located.missing)
+        result.skip("several nodes have the key", targets.located.ambiguous)
+    refuse_nothing(sum(map(len, found)), result)
+    return [targets for targets in found if len(targets)]
 
 
 def refuse_nothing(count: int, result: Published) -> None:
@@ -67,37 +81,38 @@ def refuse_nothing(count: int, result: Published) -> None:
 def write_values(
     lease: Lease,
     marks: Marks,
-    targets: Targets,
-    assignments: str,
-    values: Callable[[np.ndarray], dict[str, Any]],
+    everything: Sequence[Targets],
+    columns: Callable[[str, np.ndarray], list[list[Any]]],
     result: Published,
     largest: int = BATCH_ROWS,
 ) -> None:
-    """Run `assignments` on each node `n`, with `i` its place in the lists that `values` gives."""
-    written = write_batches(
-        lease,
-        f"Writing {targets.label} {marks.kind}",
-        f"""
-        {targets.match()} {marks.lock()}
-        WITH n, i WHERE NOT {marks.foreign()}
-        {assignments} {marks.stamp()} RETURN count(*)
-        """,
-        len(targets),
-        lambda batch: targets.parameters(batch) | values(targets.origin[batch]),
-        largest,
-    )
-    result.written += written
-    result.skip(CHANGED, len(targets) - written)
+    """`columns` gives, for a label and some of its rows, a list for each of `marks.values`."""
+    values = {name: f"$column{at}[i]" for at, name in enumerate(marks.values)}
+    if marks.kind == "vectors":
+        # SET would store 64-bit floats.
+        setters = [
+            f"CALL db.create.setNodeVectorProperty(n, $names[{at}], {value}) WITH n, i"
+            for at, value in enumerate(values.values())
+        ]
+    else:
+        setters = [f"SET n.{quote(name)} = {value}" for name, value in values.items()]
+    statement = f"""
+        {marks.lock()} WITH n, i WHERE NOT {marks.foreign()}
+        {" ".join(setters)} {marks.stamp(list(values.values()))} RETURN count(*)
+        """
+
+    def parameters(targets: Targets, batch: slice) -> dict[str, Any]:
+        lists = enumerate(columns(targets.label, targets.origin[batch]))
+        named = {f"column{at}": Column(column) for at, column in lists}
+        return {"names": marks.values, **named, **targets.parameters(batch)}
+
+    work = [Rows(t.match() + statement, len(t), partial(parameters, t)) for t in everything]
+    result.written = write_batches(lease, f"Writing {marks.kind}", work, largest)
+    result.skip(CHANGED, sum(map(len, everything)) - result.written)
 
 
 def count_left_out(database: Database, marks: Marks, everything: Sequence[Targets]) -> int:
     """How many nodes hold published values and are not among the targets."""
-    kept = sum(
-        database.read(
-            f"{targets.match()} WITH n WHERE {marks.mark} IS NOT NULL RETURN count(n)",
-            **targets.parameters(slice(start, start + BATCH_ROWS)),
-        )[0][0]
-        for targets in everything
-        for start in range(0, len(targets), BATCH_ROWS)
-    )
-    return count_published(database, marks.name, marks.kind) - kept
+    marked = f" WITH n WHERE {marks.mark} IS NOT NULL RETURN count(n)"
+    work = [Rows(t.match() + marked, len(t), t.parameters) for t in everything]
+    return count_published(database, marks.name, marks.kind) - read_batches(database, work)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.locate import Located, locate
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.publishing.batches import BATCH_ROWS, write_batches
+from hetvec.connectors.publishing.batches import Rows, read_batches, write_batches
 from hetvec.connectors.publishing.lease import leased
 from hetvec.connectors.publishing.marks import LINK_MARK, Marks, check_name, refuse_foreign_values
 from hetvec.connectors.publishing.nodes import (
@@ -78,22 +78,19 @@ def publish_classes(
     usable = np.flatnonzero(_scored(table) & pc.is_valid(table["prediction"]).to_numpy())
     result.skip(_NO_SCORE, len(table) - len(usable))
     nodes = graph.nodes_of(label).take(_rows(graph, label, table["id"]))
-    targets = find_targets(database, label, nodes, usable, result)
-    refuse_nothing(len(targets), result)
+    targets = find_targets(database, {label: (nodes, usable)}, result)
     if dry_run:
-        result.written, result.removed = len(targets), count_left_out(database, marks, [targets])
+        result.written, result.removed = len(targets[0]), count_left_out(database, marks, targets)
         return result
 
-    prediction, score = map(quote, marks.values)
-    assignments = f"SET n.{prediction} = $prediction[i], n.{score} = $score[i]"
-    columns = table.select(["prediction", "score"]).combine_chunks()
+    def columns(_: str, rows: np.ndarray) -> list[list[Any]]:
+        return [table[column].take(rows).to_pylist() for column in ("prediction", "score")]
+
     new = Publication(name, "classes", run=run, labels=(label,), properties=marks.properties)
     with leased(database, name, "classes") as lease, result.timing("write"):
         live = lease.record()
         lease.save(live.begin(new))
-        write_values(
-            lease, marks, targets, assignments, lambda rows: columns.take(rows).to_pydict(), result
-        )
+        write_values(lease, marks, targets, columns, result)
         result.removed = remove_stale(lease)
         lease.save(live.finish(new, str(lease.token)))
     return result
@@ -127,8 +124,9 @@ def publish_links(
     found = sum(map(len, groups))
     result.skip("an end is not in the database, or its key is not unique", len(table) - found)
     refuse_nothing(found, result)
+    link = f"(a)-[r:{quote(name)} {LINK_MARK}]->(b)"
     if dry_run:
-        kept = sum(links.count_published(database, name) for links in groups)
+        kept = read_batches(database, [links.rows(f"MATCH {link}") for links in groups])
         result.written, result.removed = found, count_published(database, name, "links") - kept
         return result
 
@@ -139,20 +137,9 @@ def publish_links(
     with leased(database, name, "links") as lease, result.timing("write"):
         live = lease.record()
         lease.save(live.begin(new))
-        for links in groups:
-            result.written += write_batches(
-                lease,
-                "Writing predicted links",
-                f"""
-                {links.match()} MERGE (a)-[r:{quote(name)} {LINK_MARK}]->(b)
-                SET r.score = $score[i], r.rank = $rank[i], r.run = $run[i], r.publish = $token
-                RETURN count(*)
-                """,
-                len(links),
-                links.parameters,
-                # Two writers of relationships would deadlock on their hubs.
-                writers=1,
-            )
+        values = "r.score = $score[i], r.rank = $rank[i], r.run = $run[i], r.publish = $token"
+        work = [links.rows(f"MERGE {link} SET {values}") for links in groups]
+        result.written = write_batches(lease, "Writing predicted links", work)
         result.skip(CHANGED, found - result.written)
         result.removed = remove_stale(lease)
         lease.save(live.finish(new, str(lease.token)))
@@ -185,22 +172,16 @@ class _Links:
     def __len__(self) -> int:
         return len(self._columns)
 
-    def match(self) -> str:
+    def rows(self, action: str) -> Rows:
         ends = " ".join(located.match(node, "i") for node, (located, _) in self._ends.items())
-        return f"UNWIND range(0, size($score) - 1) AS i {ends}"
+        statement = f"UNWIND range(0, size($score) - 1) AS i {ends} {action} RETURN count(*)"
+        return Rows(statement, len(self), self._parameters)
 
-    def parameters(self, batch: slice) -> dict[str, Any]:
+    def _parameters(self, batch: slice) -> dict[str, Any]:
         values = self._columns[batch].to_pydict()
         for node, (located, rows) in self._ends.items():
             values |= located.parameters(node, rows[batch])
         return values
-
-    def count_published(self, database: Database, name: str) -> int:
-        query = f"{self.match()} MATCH (a)-[r:{quote(name)} {LINK_MARK}]->(b) RETURN count(r)"
-        return sum(
-            database.read(query, **self.parameters(slice(start, start + BATCH_ROWS)))[0][0]
-            for start in range(0, len(self), BATCH_ROWS)
-        )
 
 
 def _prefixed(prefix: str, name: str) -> str:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.publishing.batches import write_batches
+from hetvec.connectors.publishing.batches import Rows, write_batches
 from hetvec.connectors.publishing.indexes import build_indexes, drop_indexes, vector_indexes
 from hetvec.connectors.publishing.lease import Lease, leased
 from hetvec.connectors.publishing.marks import LINK_MARK, Marks
@@ -62,15 +62,9 @@ def remove_stale(lease: Lease) -> int:
             return [row[0] for row in session.run(query, token=lease.token)]
 
     found = persist(find)
-    return write_batches(
-        lease,
-        f"Removing earlier {lease.kind}",
-        f"UNWIND $ids AS id {_erase(lease.name, lease.kind)} RETURN count(*)",
-        len(found),
-        lambda rows: {"ids": found[rows]},
-        # Two writers of relationships would deadlock on their hubs.
-        writers=1 if lease.kind == "links" else 2,
-    )
+    statement = f"UNWIND $ids AS id {_erase(lease.name, lease.kind)} RETURN count(*)"
+    rows = Rows(statement, len(found), lambda batch: {"ids": found[batch]})
+    return write_batches(lease, f"Removing earlier {lease.kind}", [rows])
 
 
 def _stale(name: str, kind: Kind) -> str:

@@ -33,7 +33,7 @@ class Published:
 
     def skip(self, reason: str, count: int) -> None:
         if count:
-            self.skipped[reason] = self.skipped.get(reason, 0) + int(count)
+            self.skipped[reason] = self.skipped.get(reason, 0) + count
 
     @contextmanager
     def timing(self, phase: str) -> Iterator[None]:
@@ -60,6 +60,7 @@ class Published:
             which = f"earlier {items}" if self.offered else f"{items} published as {self.name!r}"
             lines.append(f"{verb('remove', 'Removed')} {self.removed:,} {which}.")
         if self.indexes:
-            what = "Vector indexes:" if self.offered else f"{verb('drop', 'Dropped')} the indexes"
-            lines.append(f"{what} {', '.join(self.indexes)}.")
+            what = verb("index with", "Indexed with") if self.offered else verb("drop", "Dropped")
+            more = f" and {len(self.indexes) - 1} more" if self.indexes[1:] else ""
+            lines.append(f"{what} {self.indexes[0]}{more}.")
         return "\n".join(lines)

@@ -1,6 +1,6 @@
 """Publishing an embedding, so that no reader compares vectors from unrelated spaces."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.keys import database_label
+from hetvec.connectors.publishing.batches import BATCH_ROWS
 from hetvec.connectors.publishing.indexes import (
     MAX_DIM,
     VectorIndex,
@@ -19,7 +20,6 @@ from hetvec.connectors.publishing.indexes import (
 from hetvec.connectors.publishing.lease import Lease, leased
 from hetvec.connectors.publishing.marks import Marks, check_name, refuse_foreign_values
 from hetvec.connectors.publishing.nodes import (
-    Targets,
     count_left_out,
     find_targets,
     refuse_nothing,
@@ -149,9 +149,8 @@ class _Job:
             unchecked = [label for label in embedding.labels if label not in known]
             _refuse_clashes(database, self.marks, embedding.labels, unchecked)
         with self.result.timing("locate"):
-            found = (self._find(label, part) for label, part in embedding.labels.items())
-            self.targets = [targets for targets in found if len(targets)]
-        refuse_nothing(len(self.targets), self.result)
+            wanted = {k: (part.nodes, self._usable(part)) for k, part in embedding.labels.items()}
+            self.targets = find_targets(database, wanted, self.result)
         labels = tuple(targets.label for targets in self.targets)
         self.indexes = _indexes(self.marks, labels, embedding.dim)
         self.result.indexes = [index.name() for index in self.indexes]
@@ -185,9 +184,13 @@ class _Job:
         return self.result
 
     def write(self, lease: Lease) -> None:
+        def columns(label: str, rows: np.ndarray) -> list[list[Any]]:
+            # The driver packs Python floats twice as fast as it does numpy's.
+            return [table[rows].tolist() for table in self._tables(self.embedding.labels[label])]
+
+        largest = min(BATCH_ROWS, _BATCH_NUMBERS // (self.marks.count * self.embedding.dim))
         with self.result.timing("write"):
-            for targets in self.targets:
-                self._write_label(lease, targets)
+            write_values(lease, self.marks, self.targets, columns, self.result, largest)
 
     def index(self, lease: Lease) -> None:
         with self.result.timing("index"):
@@ -197,24 +200,10 @@ class _Job:
         tables = [part.vectors] if part.context is None else [part.vectors, part.context]
         return tables[: self.marks.count]
 
-    def _find(self, label: str, part: LabelVectors) -> Targets:
+    def _usable(self, part: LabelVectors) -> np.ndarray:
         usable = np.logical_and.reduce([_has_direction(table) for table in self._tables(part)])
-        self.result.skip("the vector is zero or not finite", np.count_nonzero(~usable))
-        return find_targets(self.database, label, part.nodes, np.flatnonzero(usable), self.result)
-
-    def _write_label(self, lease: Lease, targets: Targets) -> None:
-        tables = self._tables(self.embedding.labels[targets.label])
-        assignments = " WITH n, i ".join(
-            f"CALL db.create.setNodeVectorProperty(n, $properties[{place}], $table{place}[i])"
-            for place in range(len(tables))
-        )
-
-        def values(rows: np.ndarray) -> dict[str, Any]:
-            batch = {f"table{place}": table[rows] for place, table in enumerate(tables)}
-            return {"properties": self.marks.values, **batch}
-
-        largest = min(5000, _BATCH_NUMBERS // (len(tables) * self.embedding.dim))
-        write_values(lease, self.marks, targets, assignments, values, self.result, largest)
+        self.result.skip("the vector is zero or not finite", int(np.sum(~usable)))
+        return np.flatnonzero(usable)
 
 
 def _has_direction(table: np.ndarray) -> np.ndarray:
@@ -230,7 +219,7 @@ def _indexes(marks: Marks, labels: Iterable[str], dim: int) -> list[VectorIndex]
 
 
 def _refuse_clashes(
-    database: Database, marks: Marks, labels: Iterable[str], scanned: Iterable[str]
+    database: Database, marks: Marks, labels: Iterable[str], scanned: Collection[str]
 ) -> None:
     check_name(marks.name)
     record_of(database, marks.name, "vectors")

@@ -1,5 +1,8 @@
 """What the publishing tests share: a small database, random embeddings and plain-Cypher oracles."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 
 from hetvec.connectors.database.quoting import quote
@@ -47,17 +50,6 @@ def indexes(database):
     }
 
 
-def everything(database):
-    """All data and schema, to compare with itself at another time."""
-    queries = [
-        "MATCH (n) RETURN elementId(n) AS id, labels(n), properties(n) ORDER BY id",
-        "MATCH ()-[r]->() RETURN elementId(r) AS id, type(r), properties(r) ORDER BY id",
-        "SHOW INDEXES YIELD name, type, state ORDER BY name",
-        "SHOW CONSTRAINTS YIELD name ORDER BY name",
-    ]
-    return [[row.values() for row in database.read(query)] for query in queries]
-
-
 def element_id(database, id_):
     return database.read("MATCH (n {id: $id}) RETURN elementId(n)", id=id_)[0][0]
 
@@ -68,3 +60,10 @@ def exact(query, table, prefix, k=10, leave_out=()):
     rows = np.array([table[id_] for id_ in ids])
     cosines = rows @ query / np.linalg.norm(rows, axis=1) / np.linalg.norm(query)
     return {ids[row]: cosines[row] for row in np.argsort(-cosines)[:k]}
+
+
+def cookbook():
+    """The Cypher blocks of docs/cypher.md, by the heading that they stand under."""
+    page = (Path(__file__).parents[3] / "docs" / "cypher.md").read_text("utf-8")
+    sections = (section.partition("\n") for section in page.split("\n## ")[1:])
+    return {title: re.findall(r"```cypher\n(.*?)```", text, re.S) for title, _, text in sections}

@@ -9,13 +9,13 @@ from hetvec.errors import PublishError
 from hetvec.graph.hashing import fingerprint
 from tests.connectors.publishing.support import (
     by_id,
-    everything,
     fill,
     indexes,
     random_embedding,
     stored,
 )
 from tests.graphs import make_graph
+from tests.servers import contents
 
 
 def index_ids(database):
@@ -25,7 +25,7 @@ def index_ids(database):
 def test_publish_rerun_and_unpublish(each_database):
     database = each_database
     graph = fill(database)
-    before = everything(database)
+    before = contents(database)
 
     first = random_embedding(graph, 1, context=True)
     result = publish_vectors(database, first, "embedding", "one")
@@ -59,7 +59,7 @@ def test_publish_rerun_and_unpublish(each_database):
     assert publication(database, "embedding").rollback_run == "two"
 
     assert unpublish(database, "embedding").removed == 60
-    assert everything(database) == before
+    assert contents(database) == before
 
 
 def test_a_space_measured_against_a_run_that_is_no_longer_live_goes_in_phases(database):
@@ -78,12 +78,12 @@ def test_a_dry_run_changes_nothing_and_foretells_the_counts(database):
     graph = fill(database)
     publish_vectors(database, random_embedding(graph, 1), "embedding", "one")
     database.write("MATCH (n {id: 'drug3'}) DELETE n")
-    before = everything(database)
+    before = contents(database)
     arguments = database, random_embedding(graph, 2, without=range(60)), "embedding", "two"
 
     foretold = publish_vectors(*arguments, same_space_as="one", dry_run=True)
     assert unpublish(database, "embedding", dry_run=True).removed == 99
-    assert everything(database) == before
+    assert contents(database) == before
     assert "Would write 39 of 40" in foretold.summary()
 
     done = publish_vectors(*arguments, same_space_as="one")
@@ -142,10 +142,10 @@ def test_refusals_write_nothing(database, change, message):
     graph = fill(database)
     database.write(change)
     database.read("CALL db.awaitIndexes()")
-    before = everything(database)
+    before = contents(database)
     with pytest.raises(PublishError, match=message):
         publish_vectors(database, random_embedding(graph, 1, context=True), "embedding", "one")
-    assert everything(database) == before
+    assert contents(database) == before
 
 
 def test_bad_names_and_sizes_are_refused(database):
