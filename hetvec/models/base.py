@@ -33,13 +33,14 @@ class Compute:
     """How a fit runs, whatever the method.
 
     `checkpoint` is a folder of this fit's own: long training saves itself there now and then,
-    and resumes from what it finds.
+    and resumes from what it finds. With `workers` above 1, a neural network trains on Ray.
     """
 
     seed: int = 0
     device: str = "auto"
     deterministic: bool = False
     checkpoint: Path | None = None
+    workers: int = 1
 
 
 class Method(Generic[ConfigT]):

@@ -7,6 +7,7 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from hetvec.models.distributed.team import ALONE, Team
 from hetvec.models.gnn.messages import MessageGraph
 from hetvec.models.gnn.network import Network
 from hetvec.models.gnn.plan import Block, plan_layers
@@ -26,12 +27,14 @@ def infer(
     nodes: np.ndarray | None = None,
     room: int | None = None,
     step: Step | None = None,
+    team: Team = ALONE,
 ) -> np.ndarray:
     """The vectors of `nodes` (default: all), as a pass over the whole graph would give them.
 
     `project` gives the inputs, on the network's device, of nodes that are ordered by label.
     Beside two tables of vectors this takes about `room` bytes, or what one hub's neighbours need.
     `step(depth, x, block)` replaces the call of a layer, for those who watch it.
+    Each worker of a `team` computes its own rows of every layer.
     """
     device = next(network.parameters()).device
     room = room or (
@@ -54,12 +57,13 @@ def infer(
         members: np.ndarray, cost: np.ndarray, rows: Callable[[np.ndarray], Tensor]
     ) -> Callable[[np.ndarray], Tensor]:
         """Compute the rows of `members` in chunks, and return their look-up by node."""
-        cuts = np.flatnonzero(np.diff(np.cumsum(cost) // room)) + 1
+        cuts = np.flatnonzero(np.diff(np.cumsum(cost[team.own]) // room)) + 1
         position = np.empty(graph.num_nodes, np.int64)
         position[members] = np.arange(len(members))
         vectors = torch.empty(len(members), network.dim, device=home)
-        for chunk in np.split(members, cuts) if len(members) else ():
-            vectors[position[chunk[0]] : position[chunk[-1]] + 1] = rows(chunk)
+        for chunk in np.split(members[team.own], cuts) if len(members) > team.rank else ():
+            vectors[position[chunk[0]] : position[chunk[-1]] + 1 : team.size] = rows(chunk)
+        team.complete(vectors)
         return lambda some: vectors.index_select(0, torch.from_numpy(position[some]).to(home))
 
     def layer(depth: int, below: Project) -> Project:

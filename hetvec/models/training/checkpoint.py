@@ -17,6 +17,8 @@ from hetvec.errors import RunError
 from hetvec.models.base import Compute
 from hetvec.models.training.inputs import InputSpace
 
+TRAINING_FILE = "training.safetensors"
+
 
 @dataclass
 class Progress:

@@ -12,7 +12,9 @@ from torch import Tensor
 from hetvec.errors import RunError
 from hetvec.graph.graph import Graph
 from hetvec.models.base import Compute
-from hetvec.models.device import resolve_device
+from hetvec.models.device import Device, resolve_device
+from hetvec.models.distributed.fitting import infer_on_workers
+from hetvec.models.distributed.team import ALONE, Team
 from hetvec.models.gnn.inference import Project, infer
 from hetvec.models.gnn.messages import MessageGraph, Schema
 from hetvec.models.gnn.plan import Plan, plan_layers
@@ -50,6 +52,7 @@ class Feed:
     def __init__(self, graph: Graph, settings: TrainingSettings, compute: Compute) -> None:
         """Choose the device and the batching. `load` must follow."""
         self.graph, self.settings, self.schema = graph, settings, Schema.of(graph)
+        self.compute, self.team = compute, ALONE
         stay = compute.deterministic and compute.device == "auto"
         self.device = resolve_device("cpu" if stay else compute.device)
         fused = self.device.triton or not self.device.is_cuda
@@ -60,10 +63,23 @@ class Feed:
 
     def load(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        size = sum(table.nbytes for table in inputs.tables.values())
-        self._home = self.device.name if size <= self._room() / 2 else "cpu"
-        self._tables = [torch.from_numpy(table).to(self._home) for table in inputs.tables.values()]
+        self._place_tables()
         self.rewire(self.graph)
+
+    def join(self, team: Team, device: Device) -> None:
+        """Make the copy that a worker has received ready for use."""
+        self.team, self.device = team, device
+        self._place_tables()
+        self._sampler = HGSampler(self.whole.messages, depth=self.settings.layers + 1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is sent to workers: arrays, which they share, and no tensors, which each copies."""
+        return {name: x for name, x in vars(self).items() if name not in ("_tables", "_sampler")}
+
+    @property
+    def needs_workers(self) -> bool:
+        """Whether workers were asked for, and this process is not one of them."""
+        return self.compute.workers > self.team.size
 
     def rewire(self, graph: Graph) -> None:
         """Take other edges among the same nodes."""
@@ -129,7 +145,10 @@ class Feed:
 
     def infer(self, model: NodeModel, nodes: np.ndarray | None = None) -> np.ndarray:
         """Exact vectors on the whole graph, for `nodes` or for all."""
-        return infer(model.network, self.whole.messages, self.projector(model), nodes)
+        if self.needs_workers:
+            return infer_on_workers(self, model, nodes)
+        project = self.projector(model)
+        return infer(model.network, self.whole.messages, project, nodes, team=self.team)
 
     def shrink(self) -> None:
         """After running out of memory: leave the full graph for batches, or halve those."""
@@ -151,6 +170,12 @@ class Feed:
             "batch_size": batching.size if batching.sampled else "full graph",
             "out_of_memory": batching.out_of_memory,
         }
+
+    def _place_tables(self) -> None:
+        tables = self.inputs.tables.values()
+        size = sum(table.nbytes for table in tables)
+        self._home = self.device.name if size <= self._room() / 2 else "cpu"
+        self._tables = [torch.from_numpy(table).to(self._home) for table in tables]
 
     def _room(self) -> int:
         if not self.device.is_cuda:

@@ -5,7 +5,9 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from itertools import starmap
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from torch import Tensor, nn
 
 from hetvec.errors import RunError
 from hetvec.models.base import Compute
+from hetvec.models.distributed.fitting import train_on_workers
 from hetvec.models.parallel import in_parallel
 from hetvec.models.threads import thread_count
 from hetvec.models.training import checkpoint
@@ -98,15 +101,20 @@ def train(
     compute: Compute,
     description: str,
     stop_at: int | None = None,
+    on_checkpoint: Callable[[Path], None] = lambda file: None,
 ) -> dict[str, Any]:
     """Train, leave the learner at its best epoch, and return a report of JSON values.
 
     `stop_at` ends the same schedule early, as a refit does where validation once found its best.
+    With several workers, each runs this function on its own share of every step.
     """
+    if learner.feed.needs_workers:
+        loop = partial(train, settings=settings, description=description, stop_at=stop_at)
+        return train_on_workers(loop, learner, compute, description)
     feed, epochs = learner.feed, min(stop_at or settings.epochs, settings.epochs)
     learner.to(feed.device.name)
     optimiser = _optimiser(learner, settings)
-    path = compute.checkpoint and compute.checkpoint / "training.safetensors"
+    path = compute.checkpoint and compute.checkpoint / checkpoint.TRAINING_FILE
     state = checkpoint.resume(path, learner, optimiser) if path else Progress()
     vars(feed.batching).update(state.batching)
     resumed_at, saved_at = len(state.losses), time.monotonic()
@@ -118,9 +126,10 @@ def train(
             due = (1.5 if feed.batching.sampled else 1.12) * _last_validated(state)
             if learner.validates and (epoch >= due or epoch == epochs):
                 _validate(learner, state)
-            if path and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+            if path and not feed.team.rank and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
                 state.batching = dict(vars(feed.batching))
                 checkpoint.save(path, state, learner, optimiser)
+                on_checkpoint(path)
                 saved_at = time.monotonic()
             advance(1)
     if state.best:
@@ -151,26 +160,30 @@ def _epoch(
     epoch: int,
 ) -> float:
     """One epoch's mean loss. Its draws depend on its number alone, so a resume repeats them."""
-    batching = learner.feed.batching
+    batching, team = learner.feed.batching, learner.feed.team
     learner.train()
     while True:
         rng = np.random.default_rng([compute.seed, epoch])
-        torch.manual_seed(int(rng.integers(2**63)))
-        batches: list[Any] = [None]
+        torch.manual_seed(int(rng.integers(2**63)) + team.rank)
+        batches: list[Any] = [None] * team.size
         if batching.sampled:
             count = min(learner.examples, settings.batches * settings.batch_size)
-            batches = np.array_split(learner.draw(count, rng), math.ceil(count / batching.size))
+            steps = math.ceil(count / (batching.size * team.size))
+            batches = np.array_split(learner.draw(count, rng), steps * team.size)
+        jobs = list(zip(batches, rng.spawn(len(batches)), strict=True))[team.own]
         try:
             losses = []
-            for number, loss_at in enumerate(_prepared(learner, batches, rng)):
-                done = (epoch + (number + 0.5) / len(batches)) / settings.epochs
+            for number, loss_at in enumerate(_prepared(learner, jobs)):
+                done = (epoch + (number + 0.5) / len(jobs)) / settings.epochs
                 pace = min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
                 for group in optimiser.param_groups:
                     group["lr"] = settings.learning_rate * pace * group["pace"]
-                losses.append(_step(learner, optimiser, loss_at(done)))
+                own = jobs[number][0] if batching.sampled else range(learner.examples)[team.own]
+                losses.append(_step(learner, optimiser, loss_at(done), len(own)))
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
+            team.drop_step(learner, error)
         else:
             break
         # Outside the handler, whose traceback holds the failed step's tensors.
@@ -184,27 +197,27 @@ def _epoch(
     return loss
 
 
-def _prepared(learner: Learner, batches: list[Any], rng: np.random.Generator) -> Iterator[Loss]:
+def _prepared(learner: Learner, jobs: list[tuple[Any, np.random.Generator]]) -> Iterator[Loss]:
     """On a GPU, threads prepare the batches ahead so that it need not wait for them."""
-    jobs = list(zip(batches, rng.spawn(len(batches)), strict=True))
     if learner.feed.device.is_cuda and len(jobs) > 1:
         return in_parallel(lambda job: learner.prepare(*job), jobs, min(thread_count(), 4))
     return starmap(learner.prepare, jobs)
 
 
-def _step(learner: Learner, optimiser: torch.optim.Optimizer, loss: Tensor) -> Tensor:
+def _step(learner: Learner, optimiser: torch.optim.Optimizer, loss: Tensor, size: int) -> Tensor:
     optimiser.zero_grad()
     if loss.requires_grad:
         loss.backward()
+    with learner.feed.team.averaged(learner, loss.detach(), size) as joined:
         nn.utils.clip_grad_norm_(learner.parameters(), 1.0)
         optimiser.step()
-    return loss.detach()
+    return joined
 
 
 def _validate(learner: Learner, state: Progress) -> None:
     learner.eval()
     with torch.no_grad():
-        score = learner.validate()
+        score = learner.feed.team.agree(learner.validate())
     if all(score > earlier for _, earlier in state.validation):
         state.best_epoch = len(state.losses)
         state.best = {name: tensor.clone() for name, tensor in learner.state_dict().items()}

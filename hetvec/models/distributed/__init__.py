@@ -1,0 +1,1 @@
+"""Several workers on Ray. Ray is imported only inside `cluster.cluster`, which makes that safe."""
