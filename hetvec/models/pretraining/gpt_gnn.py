@@ -34,7 +34,8 @@ class GptGnn(NeuralObjective[GptGnnConfig]):
 
     Hu et al., KDD 2020, arXiv:2006.15437. Nodes are ordered as in the paper, which the released
     code omits. Unlike both: nodes of every label are generated, a node's structural input is
-    hidden while it is generated, and a step asks about a bounded sample of the masked edges.
+    hidden while it is generated, a step asks about a bounded sample of the masked edges, and
+    the temperature (0.2) and the attribute weight are higher.
     An epoch on the full graph takes O(layers * (nodes * dim^2 + edges * dim)).
     """
 

@@ -80,8 +80,11 @@ def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path
 
 
 def _options(feed: Feed, problem: Problem) -> list[bool]:
-    """Whether to use structural vectors. With few labels they help on some graphs and hurt on
-    others, by letting the network tell the labelled nodes apart, so validation decides."""
+    """Whether to use structural vectors.
+
+    With few labels they help on some graphs, and on others let the network memorise the labelled
+    nodes. So validation decides.
+    """
     if isinstance(problem, ClassProblem) and feed.has_both and can_choose(problem):
         return [True, False]
     return [problem.chosen.get("structure", True)]

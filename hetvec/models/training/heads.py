@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hetvec.errors import InputError
 from hetvec.models.base import ClassProblem, LinkProblem
 from hetvec.models.linear import probabilities
 from hetvec.models.ranking import Predict, end_labels, known_pairs, validation_mrr
@@ -15,6 +16,7 @@ from hetvec.models.training.feed import Feed
 from hetvec.models.training.loop import Learner, Loss
 from hetvec.models.training.model import NodeModel
 
+_SMOOTHING = 0.1
 _HIDDEN_SHARE = 0.3
 _MOST_PAIRS = 4096
 _MOST_RIVALS = 2048
@@ -28,7 +30,7 @@ def can_choose(problem: ClassProblem | LinkProblem) -> bool:
 class ClassLearner(Learner):
     """A linear head, judged on validation rows by its Brier score."""
 
-    head_pace = 8.0
+    head_pace = 6.0
 
     def __init__(self, model: NodeModel, feed: Feed, problem: ClassProblem) -> None:
         super().__init__(model, feed)
@@ -52,7 +54,7 @@ class ClassLearner(Learner):
             targets = feed.tensor(self.problem.train_targets[chosen]).float()
             if self.problem.multilabel:
                 return functional.binary_cross_entropy_with_logits(logits, targets)
-            return functional.cross_entropy(logits, targets)
+            return functional.cross_entropy(logits, targets, label_smoothing=_SMOOTHING)
 
         return loss
 
@@ -85,6 +87,8 @@ class LinkLearner(Learner):
         self.pairs = self._pairs(feed)
         self.degrees = self._degrees(self.pairs)
         self.examples = len(self.pairs)
+        if not self.examples:
+            raise InputError(f"{problem.relation} has no edges to learn from. Hold fewer out.")
         self.validates = can_choose(problem)
         self.mrr = validation_mrr(graph, problem) if self.validates else None
         self.transform = nn.Parameter(torch.eye(model.network.dim))

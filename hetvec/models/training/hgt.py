@@ -31,11 +31,7 @@ class Hgt(NeuralEncoder[EncoderSettings]):
         from hetvec.models.gnn.hgt import HGT
 
         config = self.config
-        network = HGT(schema, config.dim, config.heads, config.layers, config.dropout)
-        for layer in network.layers:
-            for weight in (layer.per_label.key_value[..., config.dim :], layer.per_label.out):
-                weight.detach().zero_().diagonal(dim1=1, dim2=2).fill_(1.5)
-        return network
+        return HGT(schema, config.dim, config.heads, config.layers, config.dropout)
 
     def describe(self, model: NodeModel, feed: Feed) -> dict[str, Any]:
         import numpy as np

@@ -29,7 +29,7 @@ class ModelSettings(FeatureSettings, frozen=True):
     layers: int = Field(2, ge=1, le=16, description="How many hops a node sees.")
     heads: PositiveInt = Field(4, description="Attention heads; they must divide dim.")
     feature_dim: int = Field(
-        128, ge=1, le=4096, description="A wider property is cut to this many principal axes."
+        64, ge=1, le=4096, description="A wider property is cut to this many principal axes."
     )
     structure_dim: int = Field(
         64, ge=0, le=4096, description="Length of each node's metapath2vec input; 0 for none."
