@@ -44,7 +44,7 @@ class ClassLearner(Learner):
         self.head.bias.detach().copy_(shares.logit() if problem.multilabel else shares.log())
 
     def prepare(self, batch: np.ndarray | None, rng: np.random.Generator) -> Loss:
-        feed, chosen = self.feed, slice(None) if batch is None else batch
+        feed, chosen = self.feed, self.feed.team.own if batch is None else batch
         nodes = self.first + self.problem.train[chosen]
         part = feed.whole if batch is None else feed.around(nodes, rng)
         plan = feed.plan(part.messages, part.local(nodes))

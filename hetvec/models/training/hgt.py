@@ -35,9 +35,7 @@ class Hgt(NeuralEncoder[EncoderSettings]):
 
     def describe(self, model: NodeModel, feed: Feed) -> dict[str, Any]:
         import numpy as np
-        import torch
 
-        from hetvec.models.gnn.attention import choose_engine
         from hetvec.models.gnn.metapaths import learned_metapaths
 
         rng, graph = np.random.default_rng(0), feed.graph
@@ -49,6 +47,6 @@ class Hgt(NeuralEncoder[EncoderSettings]):
         )
         network, project = cast("HGT", model.network), feed.projector(model)
         return {
-            "kernel": _KERNELS[choose_engine(torch.device(feed.device.name))],
+            "kernel": _KERNELS[network.engine],
             "meta_paths": learned_metapaths(network, feed.whole.messages, project, nodes),
         }
