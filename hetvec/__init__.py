@@ -37,6 +37,7 @@ _HOMES = {
     "train": "hetvec.flows.training",
     "unpublish": "hetvec.flows.publishing",
     "serve_dashboard": "hetvec.ui.server",
+    "to_subgraph": "hetvec.connectors.neighbourhood",
     "write_graph": "hetvec.graph.folder",
 }
 __all__ = sorted(_HOMES)
