@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +16,6 @@ from hetvec.flows.source import GraphSource, read_source
 from hetvec.graph.features.conventions import is_date, is_number, time_name
 from hetvec.graph.features.encoder import FeatureEncoder
 from hetvec.graph.graph import Columns, Graph, Relation
-from hetvec.models.walks.metapaths import propose_metapaths
 
 if TYPE_CHECKING:
     from hetvec.connectors.database.connection import Connection
@@ -112,7 +112,6 @@ def inspect(
     found, origin = read_source(graph, connection, selection)
     inputs = FeatureEncoder.fit(found)
     counts: dict[tuple[str, str, str], int] = {r: len(e) for r, e in found.edges.items()}
-    metapaths = propose_metapaths(found.edges, lambda step: len(found.nodes[step.source]))
     return Inspection(
         origin=origin,
         nodes=found.num_nodes,
@@ -121,8 +120,19 @@ def inspect(
         relations=[_relation_report(found, relation) for relation in found.edges],
         dropped=dict(found.dropped),
         roles=propose_roles(counts),
-        metapaths=[metapath.text for metapath in metapaths],
+        metapaths=_metapaths(found),
     )
+
+
+def _metapaths(graph: Graph) -> list[str]:
+    """Those that metapath2vec takes by default."""
+    from hetvec.models.walks.walker import metapath_walks
+
+    if not graph.num_edges:
+        return []
+    unweighted = {name: replace(edges, properties={}) for name, edges in graph.edges.items()}
+    walks = metapath_walks(replace(graph, edges=unweighted), (), length=2, weight="", seed=0)
+    return [metapath.text for metapath in walks.metapaths]
 
 
 def _label_report(graph: Graph, label: str, inputs: FeatureEncoder) -> LabelReport:

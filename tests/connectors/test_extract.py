@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from hetvec.connectors.database import read_edges, scan
+from hetvec.connectors.database.connection import Database, TooBigError
 from hetvec.connectors.database.extract import extract
 from hetvec.connectors.database.keys import UNLABELLED
 from hetvec.connectors.database.quoting import quote
@@ -300,3 +301,23 @@ def test_writes_during_extraction_give_no_false_edge_or_lost_key(each_database, 
             "B": ("id",),
         }
         assert graph.num_edges and all(s == t for _, s, t, _ in edge_list(graph))
+
+
+def test_a_scan_too_big_for_the_heap_is_read_in_pieces(database, monkeypatch):
+    database.write(
+        """CREATE (hub:Hub {id: 0}) WITH hub UNWIND range(1, 300) AS i
+        CREATE (hub)-[:T {i: i}]->(:Leaf {id: i})"""
+    )
+    read, refused = database.read, []
+
+    def read_with_a_small_heap(query, **parameters):
+        records = read(query, **parameters)
+        if any(isinstance(v, list) and len(v) > 100 for record in records for v in record):
+            refused.append(query)
+            raise TooBigError("full")
+        return records
+
+    monkeypatch.setattr(Database, "read", lambda _, q, **p: read_with_a_small_heap(q, **p))
+    monkeypatch.setattr(scan, "_BYTES_PER_CHUNK", 2**14)
+    edges = edge_list(extract(database))
+    assert refused and len(edges) == 300 and all(t == str(v["i"]) for _, _, t, v in edges)

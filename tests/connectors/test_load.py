@@ -111,7 +111,8 @@ def test_an_extraction_loads_with_its_own_keys_and_labels(database):
     assert load(graph, database).nodes_created == 0
     [(count,)] = database.read(
         """MATCH (:Seat {row: 'A', place: 1})<-[:SITS]-(:Person:`Back``tick` {id: 1})
-        -[:WROTE]->(:Note {words: 5})-[:ON]->(last {x: 1}) WHERE labels(last) = [] RETURN count(*)"""
+        -[:WROTE]->(:Note {words: 5})-[:ON]->(last {x: 1}) WHERE labels(last) = []
+        RETURN count(*)"""
     )
     assert count == 1
 
@@ -133,8 +134,8 @@ def test_two_types_that_share_a_label_and_an_id_are_refused(database):
 
 
 def test_a_batch_too_big_for_the_heap_is_halved(database):
-    rows = np.arange(8)
-    query = "UNWIND range(1, CASE WHEN $count > 2 THEN 50000000 ELSE 1 END) AS i "
-    query += "WITH collect(i) AS held RETURN size(held)"
-    written = [batch.tolist() for batch, _ in batches.write_rows(database, query, rows, {})]
-    assert written == [[0, 1], [2, 3], [4, 5], [6, 7]]
+    query = "UNWIND range(0, 900 * ($count - 1)) AS i RETURN size(collect($megabyte + i))"
+    written = batches.write_rows(
+        database, query, np.arange(2), {}, lambda _: {"megabyte": "x" * 2**20}
+    )
+    assert [batch.tolist() for batch, _ in written] == [[0], [1]]

@@ -10,23 +10,45 @@ import pyarrow as pa
 from hetvec.connectors.database.connection import Database, TooBigError
 from hetvec.connectors.database.parameters import parameter
 from hetvec.connectors.database.quoting import quote
+from hetvec.connectors.database.scan import Scanner
 
 EACH_ROW = "UNWIND range(0, $count - 1) AS i"
 _MOST_ROWS = 100_000
 _MOST_BYTES = 4 << 20
 
 
-def assignments(variable: str, columns: Mapping[str, pa.Array], new: bool = True) -> str:
-    """A SET clause for row `i`. A null leaves an existing value alone."""
-    if not columns:
-        return ""
-    entries = []
-    for at, name in enumerate(columns):
-        value = f"$column{at}[i]"
-        entries.append(
-            f"{quote(name)}: " + (value if new else f"coalesce({value}, {variable}.{quote(name)})")
-        )
+def new_properties(columns: Mapping[str, pa.Array]) -> list[str]:
+    """The entries of a map of row `i`'s values, for CREATE."""
+    return [f"{quote(name)}: $column{at}[i]" for at, name in enumerate(columns)]
+
+
+def updates(variable: str, columns: Mapping[str, pa.Array]) -> str:
+    """A SET clause for row `i`, in which a null leaves the present value alone."""
+    entries = (
+        f"{name}: coalesce($column{at}[i], {variable}.{name})"
+        for at, name in enumerate(map(quote, columns))
+    )
     return f"SET {variable} += {{{', '.join(entries)}}}"
+
+
+def update_rows(
+    scanner: Scanner,
+    pattern: str,
+    clauses: str,
+    rows: np.ndarray,
+    addresses: np.ndarray,
+    columns: Mapping[str, pa.Array],
+) -> None:
+    """Run `clauses` on the `x` of `pattern` that is at each row's address."""
+    query = f"{EACH_ROW} MATCH {pattern} WHERE {scanner.function}(x) = $addresses[i] {clauses}"
+    for _ in write_rows(
+        scanner.database,
+        query,
+        rows,
+        columns,
+        lambda batch: {"addresses": scanner.parameter(addresses[batch])},
+    ):
+        pass
 
 
 def write_rows(

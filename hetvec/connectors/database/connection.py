@@ -7,7 +7,7 @@ import os
 import random
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -185,15 +185,16 @@ def _credentials_of(source: Any) -> Credentials:
 
 def _driver(credentials: Credentials) -> neo4j.Driver:
     login = (credentials.username, credentials.password) if credentials.password else None
-    try:
-        return neo4j.GraphDatabase.driver(
-            credentials.uri, auth=login, telemetry_disabled=True, connection_timeout=10
-        )
-    except (ConfigurationError, ValueError):
-        raise SettingsError(
-            f"NEO4J_URI is {credentials.uri!r}, which is not a Bolt address such as "
-            "bolt://localhost:7687 or neo4j+s://abcd1234.databases.neo4j.io."
-        ) from None
+    # The driver would also take http://, the Browser's address, and speak a much slower protocol.
+    if credentials.uri.startswith(("bolt", "neo4j")):
+        with suppress(ConfigurationError, ValueError):
+            return neo4j.GraphDatabase.driver(
+                credentials.uri, auth=login, telemetry_disabled=True, connection_timeout=10
+            )
+    raise SettingsError(
+        f"NEO4J_URI is {credentials.uri!r}, which is not a Bolt address such as "
+        "bolt://localhost:7687 or neo4j+s://abcd1234.databases.neo4j.io."
+    )
 
 
 def _too_big(error: Exception) -> bool:

@@ -1,18 +1,20 @@
 """From a Neo4j database to a typed graph."""
 
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 from hetvec.connectors.database.addresses import stable_addresses
 from hetvec.connectors.database.connection import Connection, Database, QueryError, connect
-from hetvec.connectors.database.keys import UNLABELLED
 from hetvec.connectors.database.ownership import Ownership
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.database.read_edges import EdgeSorter, Relationships, read_query, read_type
 from hetvec.connectors.database.read_nodes import read_nodes
 from hetvec.connectors.database.scan import Scanner, open_scanner
+from hetvec.connectors.database.schema import names_in_use, property_names
 from hetvec.connectors.database.selection import Selection
 from hetvec.errors import InputError, SettingsError, unknown
 from hetvec.graph.graph import Edges, Graph, Relation
@@ -29,39 +31,32 @@ def extract(connection: Connection = None, selection: Selection | None = None) -
     selection = selection or Selection()
     with connect(connection) as database, stable_addresses(database):
         scanner = open_scanner(database)
-        labels, types = _tokens(database, "labels"), _tokens(database, "relationshipTypes")
+        labels, types = names_in_use(database)
         if not scanner.count("()"):
             raise InputError(
                 f"The database {database.name} at {database.address} is empty. Fill it with "
                 "`hetvec load`, or point NEO4J_URI and NEO4J_DATABASE at another."
             )
-        _check(selection, database, [*labels, UNLABELLED], types)
+        _check(selection, database, labels, types)
         sizes, dropped = _wanted_types(scanner, selection, types)
-        # The nodes are read meanwhile, so that client and server seldom wait for each other.
-        with ThreadPoolExecutor(1) as beside, progress("Reading", len(sizes) + 1) as advance:
-            reading = beside.submit(read_nodes, scanner, selection)
-            relationships = {}
-            for kind, found in zip(
-                sizes,
-                in_parallel(
-                    lambda kind: _read_relationships(scanner, selection, labels, kind, sizes[kind]),
-                    sizes,
-                    scanner.threads,
-                ),
-                strict=True,
-            ):
-                relationships[kind] = found
-                advance(1)
-            read, left_out = reading.result()
+        jobs = [
+            partial(_read_relationships, scanner, selection, labels, kind, size)
+            for kind, size in sizes.items()
+        ]
+        (read, left_out), *found = _together(
+            scanner, [partial(read_nodes, scanner, selection), *jobs]
+        )
+        relationships = dict(zip(sizes, found, strict=True))
+        del found  # So that each type's memory is freed once it is sorted.
     if not read:
         raise InputError("The selection leaves no nodes. Loosen its labels or conditions.")
 
     sorter = EdgeSorter({label: addresses for label, (_, addresses) in read.items()})
 
     def sort(kind: str) -> tuple[dict[Relation, Edges], Counter[str]]:
-        found = relationships.pop(kind)
+        taken = relationships.pop(kind)
         time = None if kind in labels else selection.time.get(kind)
-        return sorter.relations(kind, found, time), found.dropped
+        return sorter.relations(kind, taken, time), taken.dropped
 
     dropped += left_out
     edges: dict[Relation, Edges] = {}
@@ -73,6 +68,22 @@ def extract(connection: Connection = None, selection: Selection | None = None) -
         {relation: edges[relation] for relation in sorted(edges)},
         dropped=dict(sorted(dropped.items())),
     )
+
+
+def _together(scanner: Scanner, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+    """Run readers side by side. The first error, or Ctrl-C, stops the rest."""
+    # One thread more than sessions, so that the server works while the client converts.
+    with ThreadPoolExecutor(scanner.threads + 1) as pool, progress("Reading", len(jobs)) as advance:
+        futures = [pool.submit(job) for job in jobs]
+        try:
+            for future in as_completed(futures):
+                future.result()
+                advance(1)
+        except BaseException:
+            scanner.cancel()
+            pool.shutdown(cancel_futures=True)
+            raise
+    return [future.result() for future in futures]
 
 
 def _wanted_types(
@@ -104,10 +115,6 @@ def _read_relationships(
     return read_type(scanner, selection, kind, size, condition)
 
 
-def _tokens(database: Database, procedure: str) -> list[str]:
-    return [name for (name,) in database.read(f"CALL db.{procedure}()")]
-
-
 def _check(selection: Selection, database: Database, labels: list[str], types: list[str]) -> None:
     """Refuse a mistyped name or a broken condition before any long read."""
     owners = [*labels, *types, *selection.queries]
@@ -127,8 +134,9 @@ def _check(selection: Selection, database: Database, labels: list[str], types: l
     for kind in selection.queries.keys() & set(types):
         raise SettingsError(f"The database has a type {kind}. Give the query another name.")
 
-    properties = _tokens(database, "propertyKeys")
-    for name in (selection.properties or ()) + selection.exclude_properties:
+    named = (selection.properties or ()) + selection.exclude_properties
+    properties = property_names(database) if named else []
+    for name in named:
         bare = {name, *(name.removeprefix(f"{owner}.") for owner in owners)}
         if bare.isdisjoint(properties):
             raise SettingsError(unknown("property", name, properties))

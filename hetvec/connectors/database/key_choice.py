@@ -1,36 +1,15 @@
 """Which properties identify a label's nodes."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetvec.connectors.database.columns import IDENTIFIER_WORDS, words
-from hetvec.connectors.database.connection import Database, QueryError
 from hetvec.connectors.database.keys import encode_ids, key_type
+from hetvec.connectors.database.schema import Names
 from hetvec.connectors.database.values import Values
 from hetvec.graph.graph import Key
-
-Names = tuple[str, ...]
-
-
-def unique_constraints(database: Database) -> dict[str, list[Names]]:
-    """By label, the sets of properties that the database keeps unique."""
-    try:
-        records = database.read(
-            "SHOW CONSTRAINTS YIELD entityType, type, labelsOrTypes, properties "
-            "WHERE entityType = 'NODE' AND (type CONTAINS 'UNIQUE' OR type ENDS WITH 'KEY') "
-            "RETURN labelsOrTypes[0], properties"
-        )
-    except QueryError as error:
-        if not error.code.endswith("Forbidden"):
-            raise
-        records = []  # A read-only role may not list them. Keys are checked on the data anyway.
-    constraints = defaultdict(list)
-    for label, properties in records:
-        constraints[label].append(tuple(properties))
-    return dict(constraints)
 
 
 def key_candidates(label: str, names: Collection[str], constrained: Iterable[Names]) -> list[Names]:

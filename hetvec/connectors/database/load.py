@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from hetvec.connectors.database.addresses import stable_addresses
 from hetvec.connectors.database.connection import Connection, connect
-from hetvec.connectors.database.keys import node_pattern
 from hetvec.connectors.database.load_edges import write_edges
 from hetvec.connectors.database.load_nodes import make_key_unique, plan_nodes, write_nodes
 from hetvec.connectors.database.ownership import PUBLICATION
 from hetvec.connectors.database.scan import open_scanner
+from hetvec.connectors.database.schema import names_in_use
 from hetvec.connectors.files import open_graph
 from hetvec.errors import InputError
 from hetvec.graph.graph import Graph, Nodes
@@ -43,11 +43,15 @@ def load(source: Graph | str | Path, connection: Connection = None) -> Loaded:
     nodes = _all_nodes(graph)
     with connect(connection) as database:
         scanner = open_scanner(database)
+        labels, types = names_in_use(database)
         with stable_addresses(database):
-            plans = [plan_nodes(scanner, label, members) for label, members in nodes.items()]
+            plans = [
+                plan_nodes(scanner, label, members, label in labels)
+                for label, members in nodes.items()
+            ]
             for plan in plans:
                 # Nodes that are there already may stand in the way, which is best learned now.
-                if scanner.count(node_pattern("", plan.label)):
+                if plan.label in labels:
                     make_key_unique(database, plan)
             total = sum(map(len, nodes.values()))
             with progress("Loading nodes", total) as advance:
@@ -55,12 +59,15 @@ def load(source: Graph | str | Path, connection: Connection = None) -> Loaded:
             addresses = {plan.label: plan.addresses for plan in plans}
             with progress("Loading relationships", graph.num_edges) as advance:
                 new_edges = sum(
-                    write_edges(scanner, relation, edges, addresses, advance)
+                    write_edges(
+                        scanner, relation, edges, addresses, relation.type in types, advance
+                    )
                     for relation, edges in graph.edges.items()
                 )
         # Last, because an index is built several times faster than it is kept up.
         for plan in plans:
-            make_key_unique(database, plan)
+            if plan.label not in labels:
+                make_key_unique(database, plan)
     return Loaded(total, graph.num_edges, new_nodes, new_edges, dict(graph.dropped))
 
 

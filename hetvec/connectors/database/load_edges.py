@@ -7,7 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetvec.connectors.database.addresses import Positions, joined
-from hetvec.connectors.database.batches import EACH_ROW, assignments, write_rows
+from hetvec.connectors.database.batches import (
+    EACH_ROW,
+    new_properties,
+    update_rows,
+    updates,
+    write_rows,
+)
 from hetvec.connectors.database.columns import settle
 from hetvec.connectors.database.keys import node_pattern
 from hetvec.connectors.database.parameters import parameter, storable
@@ -24,34 +30,31 @@ def write_edges(
     relation: Relation,
     edges: Edges,
     addresses: Mapping[str, np.ndarray],
+    in_use: bool,
     advance: Callable[[float], None],
 ) -> int:
-    """Write one relation, given each label's addresses. Returns how many relationships are new."""
+    """Write one relation, given each label's addresses and whether its type is in use already.
+
+    Returns how many relationships are new.
+    """
     columns = {name: storable(column) for name, column in edges.properties.items()}
-    existing = _existing(scanner, relation, edges, columns, addresses)
+    existing = np.full(len(edges), -1)
+    if in_use:
+        existing = _existing(scanner, relation, edges, columns, addresses)
     source = addresses[relation.source][edges.source]
     target = addresses[relation.target][edges.target]
     address = scanner.function
 
     if columns:
-        update = f"{EACH_ROW} MATCH ()-[r]->() WHERE {address}(r) = $addresses[i] " + assignments(
-            "r", columns, new=False
-        )
-        for _ in write_rows(
-            scanner.database,
-            update,
-            np.flatnonzero(existing >= 0),
-            columns,
-            lambda batch: {"addresses": scanner.parameter(existing[batch])},
-        ):
-            pass
+        rows = np.flatnonzero(existing >= 0)
+        update_rows(scanner, RELATIONSHIP, updates("x", columns), rows, existing, columns)
     new = np.flatnonzero(existing < 0)
     advance(len(edges) - len(new))
 
     create = (
         f"{EACH_ROW} MATCH (a) WHERE {address}(a) = $sources[i] "
         f"MATCH (b) WHERE {address}(b) = $targets[i] "
-        f"CREATE (a)-[r:{quote(relation.type)}]->(b) {assignments('r', columns)}"
+        f"CREATE (a)-[:{quote(relation.type)} {{{', '.join(new_properties(columns))}}}]->(b)"
     )
     for batch, _ in write_rows(
         scanner.database,
@@ -82,8 +85,6 @@ def _existing(
     start, end = node_pattern("", relation.source), node_pattern("", relation.target)
     arrow = f"-[x:{quote(relation.type)}]->"
     size = min(scanner.count(f"{start}{arrow}()"), scanner.count(f"(){arrow}{end}"))
-    if not size:
-        return np.full(len(edges), -1)
     pattern = node_pattern("a", relation.source) + arrow + node_pattern("b", relation.target)
     batches = scanner.scan(Scan(pattern, size, ["a", "b", "x"]))
     source, target, held = (joined([batch.addresses[at] for batch in batches]) for at in range(3))

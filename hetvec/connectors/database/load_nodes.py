@@ -7,13 +7,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetvec.connectors.database.batches import EACH_ROW, assignments, write_rows
+from hetvec.connectors.database.batches import (
+    EACH_ROW,
+    new_properties,
+    update_rows,
+    updates,
+    write_rows,
+)
 from hetvec.connectors.database.connection import Database, QueryError
 from hetvec.connectors.database.keys import UNLABELLED, key_values, node_pattern
-from hetvec.connectors.database.locate import AMBIGUOUS, locate
+from hetvec.connectors.database.locate import AMBIGUOUS, MISSING, locate
 from hetvec.connectors.database.parameters import storable
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.scan import Scanner
+from hetvec.connectors.database.scan import NODE, Scanner
 from hetvec.errors import InputError
 from hetvec.graph.graph import Key, Nodes
 
@@ -27,16 +33,20 @@ class NodePlan:
     addresses: np.ndarray
 
 
-def plan_nodes(scanner: Scanner, label: str, nodes: Nodes) -> NodePlan:
-    """Find which nodes exist, without writing."""
-    addresses = locate(scanner, label, nodes).addresses
+def plan_nodes(scanner: Scanner, label: str, nodes: Nodes, in_use: bool) -> NodePlan:
+    """Find which nodes exist, without writing. None can, unless the label is `in_use`."""
+
+    def find(nodes: Nodes) -> np.ndarray:
+        return locate(scanner, label, nodes).addresses if in_use else np.full(len(nodes), MISSING)
+
+    addresses = find(nodes)
     if not nodes.key.properties:
         # Element ids mean nothing in another database, so there they become a property.
         name = "id"
         while name in nodes.properties:
             name = f"hetvec_{name}"
         nodes = replace(nodes, key=Key((name,)))
-        addresses = np.where(addresses >= 0, addresses, locate(scanner, label, nodes).addresses)
+        addresses = np.where(addresses >= 0, addresses, find(nodes))
     if len(shared := np.flatnonzero(addresses == AMBIGUOUS)):
         raise InputError(
             f"Several {label} nodes in the database have the {', '.join(nodes.key.properties)} "
@@ -54,12 +64,13 @@ def write_nodes(scanner: Scanner, plan: NodePlan, advance: Callable[[float], Non
         for name, column in nodes.properties.items()
         if name not in nodes.key.properties
     }
-    key = ", ".join(f"{quote(name)}: $key{at}[i]" for at, name in enumerate(nodes.key.properties))
+    key = [f"{quote(name)}: $key{at}[i]" for at, name in enumerate(nodes.key.properties)]
+    properties = ", ".join(key + new_properties(columns))
     is_new = plan.addresses < 0
     for others, members in _by_other_labels(nodes):
         labels = "".join(f":{quote(name)}" for name in [plan.label, *others] if name != UNLABELLED)
         create = (
-            f"{EACH_ROW} CREATE (n{labels} {{{key}}}) {assignments('n', columns)} "
+            f"{EACH_ROW} CREATE (n{labels} {{{properties}}}) "
             f"RETURN collect(i), collect({scanner.function}(n))"
         )
         for batch, [(places, returned)] in write_rows(
@@ -76,18 +87,8 @@ def write_nodes(scanner: Scanner, plan: NodePlan, advance: Callable[[float], Non
             advance(len(batch))
         existing = members[~is_new[members]]
         if columns or others:
-            update = (
-                f"{EACH_ROW} MATCH (n) WHERE {scanner.function}(n) = $addresses[i] "
-                f"{f'SET n{labels}' if others else ''} {assignments('n', columns, new=False)}"
-            )
-            for _ in write_rows(
-                database,
-                update,
-                existing,
-                columns,
-                lambda batch: {"addresses": scanner.parameter(plan.addresses[batch])},
-            ):
-                pass
+            clauses = (f"SET x{labels} " if others else "") + updates("x", columns)
+            update_rows(scanner, NODE, clauses, existing, plan.addresses, columns)
         advance(len(existing))
     return int(is_new.sum())
 

@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 from hetvec.connectors.database.addresses import joined
 from hetvec.connectors.database.columns import settle_columns, with_time
 from hetvec.connectors.database.fingerprints import take_prints
-from hetvec.connectors.database.key_choice import Names, as_key, key_candidates, unique_constraints
+from hetvec.connectors.database.key_choice import as_key, key_candidates
 from hetvec.connectors.database.keys import ELEMENT_IDS, UNLABELLED, node_pattern
 from hetvec.connectors.database.labels import Labels, choose_types
 from hetvec.connectors.database.locate import locate
 from hetvec.connectors.database.ownership import PUBLICATION, Ownership
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.database.scan import NODE, Scan, Scanner
+from hetvec.connectors.database.schema import Names, unique_constraints
 from hetvec.connectors.database.selection import Selection
 from hetvec.connectors.database.values import Values
 from hetvec.errors import SettingsError, unknown

@@ -8,6 +8,7 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
@@ -69,6 +70,7 @@ class Scanner:
         self.threads = min(thread_count(), _MOST_SESSIONS)
         self._sessions = threading.Semaphore(self.threads)
         self._packs = True
+        self._cancelled = False
 
     def addresses(self, returned: Sequence[Any]) -> np.ndarray:
         """The addresses for what `function` returned."""
@@ -77,6 +79,10 @@ class Scanner:
     def parameter(self, addresses: np.ndarray) -> Any:
         """A query parameter to compare with `function`."""
         return addresses
+
+    def cancel(self) -> None:
+        """Make the threads that still read give up at their next query."""
+        self._cancelled = True
 
     def count(self, pattern: str) -> int:
         return self.database.read(f"MATCH {pattern} RETURN count(*)")[0][0]
@@ -187,6 +193,8 @@ class Scanner:
 
     def _read(self, query: str, **parameters: Any) -> list[neo4j.Record]:
         with self._sessions:
+            if self._cancelled:
+                raise CancelledError
             # A query fails if another transaction deletes something from under it.
             for _ in range(_ATTEMPTS - 1):
                 try:

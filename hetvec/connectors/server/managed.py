@@ -28,6 +28,7 @@ _USERNAME = "neo4j"
 # Recovery after a crash replays the log, which can take minutes.
 _START_SECONDS = 900
 _STOP_SECONDS = 120
+_DYING_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -110,9 +111,7 @@ class ManagedServer:
             if state and (process := self._process(state)):
                 with suppress(psutil.NoSuchProcess):
                     process.terminate()
-                    try:
-                        process.wait(_STOP_SECONDS)
-                    except psutil.TimeoutExpired:
+                    if not _has_ended(process.pid, _STOP_SECONDS):
                         process.kill()
             return self.status()
 
@@ -151,6 +150,9 @@ class ManagedServer:
             raise DatabaseError(f"neo4j-admin failed: {_cause(output)}\nSee {output}.")
 
     def _launch(self, state: _State) -> None:
+        if state.pid is not None:
+            # A server that was just killed holds its port and store for a moment longer.
+            _has_ended(state.pid, _DYING_SECONDS)
         state.port = _free_port(state.port)
         launch.write_settings(self.folder, state.release, state.port, self._memory)
         command = [
@@ -206,6 +208,17 @@ class ManagedServer:
         draft.touch(mode=0o600)
         draft.write_text(json.dumps(asdict(state)), "utf-8")
         draft.replace(self._state_file)
+
+
+def _has_ended(pid: int, seconds: float) -> bool:
+    """Wait for a process to end. In a container without an init it stays a zombie, which counts."""
+    with suppress(psutil.Error):
+        process, deadline = psutil.Process(pid), time.monotonic() + seconds
+        while process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.05)
+    return True
 
 
 def _free_port(preferred: int) -> int:
