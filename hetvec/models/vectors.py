@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, model_validator
 
 from hetvec.models import registry
-from hetvec.models.base import Compute, Embedder, Settings
+from hetvec.models.base import Compute, Embedder
+from hetvec.models.training.settings import FeatureSettings
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -18,12 +19,10 @@ if TYPE_CHECKING:
     from hetvec.graph.graph import Graph
 
 
-class VectorSettings(Settings, frozen=True):
+class VectorSettings(FeatureSettings, frozen=True):
     embedding: str = Field("metapath2vec", description="An embedder whose vectors help, or none.")
     dim: int = Field(64, ge=1, le=4096, description="Length of those vectors.")
     embedding_settings: dict[str, Any] = Field({}, description="Its other settings, as a table.")
-    include: tuple[str, ...] = Field((), description="Properties to use despite their names.")
-    exclude: tuple[str, ...] = Field((), description="Properties to leave out.")
 
     @model_validator(mode="after")
     def _embedder_exists(self) -> Self:
@@ -51,4 +50,4 @@ class VectorSettings(Settings, frozen=True):
 
         check_properties(graph, [*self.include, *self.exclude], hidden)
         wanted = replace(graph, nodes={label: graph.nodes[label] for label in labels}, edges={})
-        return FeatureEncoder.fit(wanted, self.include, self.exclude)
+        return FeatureEncoder.fit(wanted, self.include, self.exclude, self.text_model)

@@ -48,7 +48,7 @@ class Trial(ABC):
         return self.graph.subgraph({label: ~mask for label, mask in late.items()})
 
     def describe(self) -> dict[str, Any]:
-        """The target, the split, its counts and what was dropped for restating the target, as JSON values."""
+        """The target, the split's counts and the restatements dropped, as JSON values."""
         cutoff = {} if self.split.cutoff is None else {"tested_from": self.split.cutoff}
         return {"split": self.split.name, **cutoff, **self._details(), "dropped": self.dropped}
 

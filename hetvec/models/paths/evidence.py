@@ -1,19 +1,25 @@
 """Everything that the path ranker knows about a query and its candidates, as one array."""
 
+from collections.abc import Mapping
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hetvec.graph.embedding import Embedding
+from hetvec.graph.features.columns import Matrix
 from hetvec.graph.graph import Graph
 from hetvec.models.base import LinkProblem
 from hetvec.models.likeness import Likeness
+from hetvec.models.paths.companions import Companions
 from hetvec.models.paths.counting import Cases, Counter, metapath_strengths
 from hetvec.models.paths.kernel import NOTHING
 from hetvec.models.paths.metapaths import (
+    both_ways,
     metapaths_between,
     packed,
     property_hops,
     relation_hops,
+    sharpened,
     spelled,
 )
 from hetvec.models.paths.method import PathsConfig
@@ -25,7 +31,8 @@ _PILOT_CASES = 600
 class Evidence:
     """Path counts, degrees and cosines, on a graph that holds every known edge.
 
-    The columns of an embedding come last, so that a model without them reads a prefix.
+    The columns start with each metapath's count relative to the query's other partners, and then
+    the counts themselves. An embedding's come last, so that a model without them reads a prefix.
     """
 
     def __init__(
@@ -38,9 +45,12 @@ class Evidence:
         encoder = config.features(graph, labels)
         blocks = {label: encoder.blocks(label, graph.nodes[label]) for label in labels}
         hops = relation_hops(graph, config.damping) + property_hops(encoder, blocks)
-        kernel_hops = packed(hops, problem.relation, query_label, config.damping)
-
         metapaths = metapaths_between(hops, query_label, partner_label, config.length)
+        ranked = [(hop.relation, hop.start) for hop in hops].index((problem.relation, query_label))
+        metapaths += sharpened(metapaths, ranked, votes=len(hops))
+        hops += both_ways(*labels, ("votes for", "is voted for by"), self.partners_of, None)
+
+        kernel_hops = packed(hops, problem.relation, query_label, config.damping)
         strengths = metapath_strengths(kernel_hops, metapaths, pilot[:_PILOT_CASES])
         # A direct edge of another relation stays even if it never leads to a partner, as it may
         # rule one out.
@@ -57,19 +67,21 @@ class Evidence:
             np.argsort(-self.popularity, kind="stable"),
             self.partners_of.shape[0],
         )
-        self._likenesses: list[Likeness] = []
-        self.width = self.width_without_embedding = len(kept) + 2
-
-    def add_embedding(self, embedding: Embedding) -> None:
-        self._likenesses.append(
-            Likeness.of(self._graph, self._problem, embedding, self.partners_of)
+        self._companions = Companions(self.partners_of)
+        self._embedding: Likeness | None = None
+        self._vectors = _vector_likeness(
+            blocks[query_label], blocks[partner_label], self.partners_of
         )
-        self.width += 3
 
-    def drop_embedding(self) -> None:
-        if self.width > self.width_without_embedding:
-            self._likenesses.pop()
-            self.width = self.width_without_embedding
+    @property
+    def width(self) -> int:
+        """How many columns there are now."""
+        return self.of_queries(np.zeros(1, np.int32), np.zeros((1, 1), np.int32), 0)[1].shape[2]
+
+    def use_embedding(self, embedding: Embedding | None) -> None:
+        self._embedding = embedding and Likeness.of(
+            self._graph, self._problem, embedding, self.partners_of
+        )
 
     def of_queries(
         self, queries: np.ndarray, given: np.ndarray, more: int
@@ -96,9 +108,29 @@ class Evidence:
         if cold is not None:
             degrees[:, 0, 1] -= 1
             degrees[:, :, 0] = np.where(cold, 0, own - 1)[:, None]
+        companions = self._companions.scores(queries, partners, cold)[:, :, None]
         columns = [
+            counts / np.maximum(norms, 1e-20)[:, None],
             np.sqrt(np.sqrt(counts, out=counts), out=counts),
             np.log1p(degrees),
-            *(likeness.cosines(queries, partners, cold) for likeness in self._likenesses),
+            companions,
+            np.sign(companions) * np.sqrt(abs(companions)),
+            *(x.cosines(queries, partners, cold) for x in (self._vectors, self._embedding) if x),
         ]
         return partners, np.concatenate(columns, axis=2, dtype=np.float32)
+
+
+def _vector_likeness(
+    queries: Mapping[str, Matrix], partners: Mapping[str, Matrix], partners_of: csr_array
+) -> Likeness | None:
+    """Compare nodes by their numbers and dense vectors, through which no path can pass."""
+    dense = [
+        [x for x in each.values() if isinstance(x, np.ndarray)] for each in (queries, partners)
+    ]
+    if not any(dense):
+        return None
+    left, right = (
+        np.hstack([np.zeros((size, 1), np.float32), *blocks])
+        for blocks, size in zip(dense, partners_of.shape, strict=True)
+    )
+    return Likeness(left, right, partners_of)

@@ -16,11 +16,11 @@ from hetvec.models.paths.method import PathsConfig
 from hetvec.models.paths.network import Lists, Network, merged, training
 from hetvec.models.ranking import ShortlistFit, end_labels, known_pairs, query_first
 
-_MOST_CASES, _MOST_VALIDATION_CASES = 5000, 1500
+_MOST_CASES, _MOST_VALIDATION_CASES = 5000, 1000
 _ENOUGH_TO_CHOOSE = 30
 _COLD_SHARE = 0.25
 _SHORTLISTED, _DRAWN = 96, 24
-_USUAL_EPOCHS, _PATIENCE = 8, 4
+_USUAL_EPOCHS, _PATIENCE = 10, 4
 _NETWORKS = 4
 _FEWEST_SLOTS, _MOST_SLOTS, _SLOTS_PER_JOB = 64, 512, 3_000_000
 _SLOTS_PER_TASK = 16_384
@@ -53,18 +53,17 @@ def fit_paths(graph: Graph, problem: LinkProblem, config: PathsConfig, compute: 
 
     can_choose = len(problem.validation) >= _ENOUGH_TO_CHOOSE and len(validation) > 0
     chosen = {"epochs": min(_USUAL_EPOCHS, config.epochs), "embedding": False, **problem.chosen}
-    embedding = None
+    plain_width = evidence.width
     if can_choose or chosen["embedding"]:
         others = {each: edges for each, edges in graph.edges.items() if each != problem.relation}
-        if embedding := config.embed(replace(graph, edges=others), compute):
-            evidence.add_embedding(embedding)
+        evidence.use_embedding(config.embed(replace(graph, edges=others), compute))
     lists = _lists(evidence, [train, validation], rng)
     centre, scale = lists.standardise()
 
     report: dict[str, Any] = {"device": "cpu"}
     if can_choose:
         split = lists[: len(train)], lists[len(train) :]
-        widths = dict.fromkeys([evidence.width_without_embedding, lists.width])
+        widths = dict.fromkeys([plain_width, lists.width])
         plain, *with_embedding = in_parallel(
             lambda width: _attempt(*split, width, config.epochs, compute.seed), widths
         )
@@ -72,8 +71,8 @@ def fit_paths(graph: Graph, problem: LinkProblem, config: PathsConfig, compute: 
         chosen = {"epochs": best.epochs, "embedding": best is not plain}
         report["validation"] = {"losses": best.curve}
     if not chosen["embedding"]:
-        evidence.drop_embedding()
-    width = lists.width if chosen["embedding"] else evidence.width_without_embedding
+        evidence.use_embedding(None)
+    width = evidence.width
 
     def member(number: int) -> Network:
         networks = training(lists, width, np.random.default_rng([compute.seed, number]))
@@ -139,11 +138,12 @@ def _improves(attempt: _Attempt, plain: _Attempt) -> bool:
 def _importances(network: Network, lists: Lists, metapaths: list[str]) -> list[dict[str, Any]]:
     """Each metapath's share of the score that true partners would lose without it."""
     x = lists.x[:2000, 0, : len(network.weights)]
-    absent, scores = lists.x[:2000].min(axis=(0, 1)), network.scores(x)
+    absent, scores = lists.x[:200].min(axis=(0, 1)), network.scores(x)
     losses = np.zeros(len(metapaths))
     for column in range(len(metapaths)):
         lacking = x.copy()
-        lacking[:, column] = absent[column]
+        both = [column, len(metapaths) + column]
+        lacking[:, both] = absent[both]
         losses[column] = max(0, np.mean(scores - network.scores(lacking)))
     return [
         {"path": metapaths[i], "weight": float(losses[i] / losses.sum())}

@@ -24,7 +24,7 @@ _WORD = "(word)"
 class Hop:
     """A weighted matrix from one label to another. Hops come in pairs: `i ^ 1` reverses `i`.
 
-    `relation` is None for a hop between nodes and the words or categories in their properties.
+    `relation` is None for a hop that is no degree-weighted relation, such as one to words.
     """
 
     start: str
@@ -35,15 +35,15 @@ class Hop:
 
 
 def relation_hops(graph: Graph, damping: float) -> list[Hop]:
-    """Each relation both ways, the largest first; within one label, in either direction too."""
+    """Each relation both ways, the largest first."""
     hops = []
     for relation in sorted(graph.edges, key=lambda relation: -len(graph.edges[relation])):
-        source, name, target = relation
+        source, _, target = relation
         joined = adjacency(graph, relation)
         if not joined.nnz:
             continue
         arrows = Step(relation, True).arrow, Step(relation, False).arrow
-        hops += _both_ways(source, target, arrows, damped(joined, damping), relation)
+        hops += both_ways(source, target, arrows, damped(joined, damping), relation)
     return hops
 
 
@@ -67,11 +67,11 @@ def property_hops(encoder: FeatureEncoder, blocks: Mapping[str, Mapping[str, Mat
                 matrix = csr_array(
                     (matrix.data, shared, matrix.indptr), (block.shape[0], len(words))
                 )
-            hops += _both_ways(label, end, (f"-{name}-", f"-{name}-"), matrix, None)
+            hops += both_ways(label, end, (f"-{name}-", f"-{name}-"), matrix, None)
     return hops
 
 
-def _both_ways(
+def both_ways(
     start: str, end: str, arrows: tuple[str, str], matrix: csr_array, relation: Relation | None
 ) -> list[Hop]:
     return [
@@ -102,11 +102,7 @@ def packed(hops: Sequence[Hop], ranked: Relation, query_label: str, damping: flo
 
 
 def metapaths_between(hops: Sequence[Hop], start: str, end: str, length: int) -> list[Metapath]:
-    """The metapaths of up to `length` hops, shortest first, as many as the budget allows.
-
-    Where two hops lead back to the start label they measure likeness. A second version squares it,
-    which lets a few close nodes outweigh many distant ones.
-    """
+    """The metapaths of up to `length` hops, shortest first, as many as the budget allows."""
     leads_to_end = [{end}]
     for _ in range(length):
         leads_to_end.append({hop.start for hop in hops if hop.end in leads_to_end[-1]})
@@ -120,9 +116,19 @@ def metapaths_between(hops: Sequence[Hop], start: str, end: str, length: int) ->
                 yield from extend((*path, index), hop.end, left - 1)
 
     every = (path for size in range(1, length + 1) for path in extend((), start, size))
-    plain = list(islice(every, _MOST_METAPATHS))
-    alike = [path for path in plain if len(path) > 2 and path[0] ^ 1 == path[1]]
-    return plain + [(*path[:2], SQUARE, *path[2:]) for path in alike]
+    return list(islice(every, _MOST_METAPATHS))
+
+
+def sharpened(metapaths: Sequence[Metapath], ranked: int, votes: int) -> list[Metapath]:
+    """More versions of the metapaths whose first two hops, out and back, measure likeness.
+
+    Squaring it lets a few close nodes outweigh many distant ones. Where the `ranked` hop comes
+    next, another version takes the undamped hop `votes`: each node votes for all its partners.
+    """
+    alike = [path for path in metapaths if len(path) > 2 and path[0] ^ 1 == path[1]]
+    return [(*path[:2], SQUARE, *path[2:]) for path in alike] + [
+        (*path[:2], SQUARE, votes) for path in alike if path[2:] == (ranked,)
+    ]
 
 
 def tree_of(metapaths: Sequence[Metapath]) -> Tree:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class PathsConfig(VectorSettings, frozen=True):
     length: int = Field(3, ge=1, le=5, description="The most steps in a path.")
-    metapaths: int = Field(96, ge=1, le=512, description="How many of the strongest to keep.")
+    metapaths: int = Field(80, ge=1, le=512, description="How many of the strongest to keep.")
     damping: float = Field(0.5, ge=0, le=1, description="How much less a hub counts.")
     epochs: int = Field(20, ge=1, le=1000, description="The most; validation may stop sooner.")
 
@@ -44,4 +44,4 @@ class Paths(Ranker[PathsConfig]):
         return fit_paths(graph, problem, self.config, self.compute)
 
     def memory_needed(self, graph: Graph) -> int:
-        return 80 * graph.num_edges + 2000 * graph.num_nodes + (300 << 20)
+        return 80 * graph.num_edges + 2000 * graph.num_nodes + (700 << 20)

@@ -14,7 +14,13 @@ if TYPE_CHECKING:
 
 
 class Propagation(Classifier[VectorSettings]):
-    """Logistic regression on features that are propagated along each relation."""
+    """Classify nodes by linear models on features and classes propagated along each relation.
+
+    Each view of a node (its own features, its neighbours' by relation, their known classes, its
+    degrees, its embedding) gets a ridge regression with exact leave-one-out predictions, and a
+    logistic regression on those predictions weighs the views. The propagation follows SGC (Wu et
+    al. 2019) and SeHGNN (Yang et al. 2023), with no neural network. Time is linear in the edges.
+    """
 
     name = "propagation"
     Config = VectorSettings
@@ -27,3 +33,6 @@ class Propagation(Classifier[VectorSettings]):
                 "propagation cannot be fine-tuned. Use hgt, or leave out --pretrained."
             )
         return fit_propagation(graph, problem, self.config, self.compute)
+
+    def memory_needed(self, graph: Graph) -> int:
+        return 80 * graph.num_edges + 3000 * graph.num_nodes
