@@ -35,6 +35,7 @@ _HOMES = {
     "serve": "hetvec.flows.orchestration.launch",
     "similar": "hetvec.flows.vectors.similar",
     "train": "hetvec.flows.training",
+    "tune": "hetvec.flows.tuning",
     "unpublish": "hetvec.flows.publishing",
     "serve_dashboard": "hetvec.ui.server",
     "to_subgraph": "hetvec.connectors.neighbourhood",

@@ -4,7 +4,16 @@ import sys
 
 import typer
 
-from hetvec.cli import dashboard, database, demo, pipelines, predictions, pretraining, vectors
+from hetvec.cli import (
+    dashboard,
+    database,
+    demo,
+    pipelines,
+    predictions,
+    pretraining,
+    tuning,
+    vectors,
+)
 from hetvec.errors import HetvecError
 
 app = typer.Typer(
@@ -25,6 +34,7 @@ app.command()(vectors.embed)
 app.command()(pretraining.pretrain)
 app.command()(predictions.train)
 app.command()(predictions.compare)
+app.command()(tuning.tune)
 app.command()(predictions.explain)
 app.command()(vectors.similar)
 app.command()(pipelines.init)

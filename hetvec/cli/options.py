@@ -13,6 +13,12 @@ GraphOption = Annotated[
 ]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seeds every random choice.")]
 DeviceOption = Annotated[str, typer.Option("--device", help="auto, cpu, cuda or cuda:N.")]
+WorkersOption = Annotated[
+    int, typer.Option("--workers", min=1, help="Above 1, train the network with Ray.")
+]
+FitsAtOnceOption = Annotated[
+    int, typer.Option("--workers", min=1, help="Above 1, run that many fits at once with Ray.")
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A setting of the method; repeat for more."),

@@ -9,11 +9,13 @@ import typer
 
 from hetvec.cli.options import (
     DeviceOption,
+    FitsAtOnceOption,
     GraphOption,
     JsonOption,
     OutOption,
     SeedOption,
     SetOption,
+    WorkersOption,
     parse_settings,
 )
 from hetvec.cli.vectors import DryRunOption
@@ -69,7 +71,7 @@ def train(
     settings: SetOption = None,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
-    workers: Annotated[int, typer.Option(min=1, max=1, help="Only 1 is supported.")] = 1,
+    workers: WorkersOption = 1,
 ) -> None:
     """Predict classes or rank links: score on held-out data, then refit on everything."""
     from hetvec.flows.reports import findings, outcome
@@ -94,12 +96,13 @@ def train(
         settings=parse_settings(settings),
         seed=seed,
         device=device,
+        workers=workers,
     )
     record = result.record
     print("\n".join([outcome(record), *findings(record)]))
     if tested := [score for score in record.scores if score.subset == "test"]:
         baseline = f"{tested[0].baseline_name} baseline"
-        _print_table(
+        print_table(
             ["", *(score.metric for score in tested)],
             [record.method, *(f"{score.value:.3f}" for score in tested)],
             [baseline, *(f"{score.baseline:.3f}" for score in tested)],
@@ -133,6 +136,7 @@ def compare(
     as_json: JsonOption = False,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
+    workers: FitsAtOnceOption = 1,
 ) -> None:
     """Score methods on the same splits: mean, spread and time over several seeds."""
     from hetvec.flows.comparing import compare
@@ -154,6 +158,7 @@ def compare(
         out=out,
         seed=seed,
         device=device,
+        workers=workers,
     ).to_pylist()
     if as_json:
         print(json.dumps(rows, indent=2))
@@ -163,7 +168,7 @@ def compare(
         (row["method"], row["metric"]): f"{row['mean']:.3f} +-{row['spread']:.3f}" for row in rows
     }
     times = {row["method"]: f"{row['seconds']:.1f}" if row["seconds"] else "" for row in rows}
-    _print_table(
+    print_table(
         ["method", *metrics, "seconds"],
         *([name, *(cells.get((name, x), "") for x in metrics), times[name]] for name in times),
     )
@@ -191,7 +196,7 @@ def explain(
     total = sum(weight for _, weight in found.metapaths.values())
     count = sum(count for count, _ in found.metapaths.values())
     print(f"Found {count:,} paths between {ends}.\n")
-    _print_table(
+    print_table(
         ["share", "paths", "kind of path"],
         *(
             [f"{weight / total:.0%}", f"{count:,}", kind]
@@ -199,11 +204,11 @@ def explain(
         ),
     )
     print()
-    _print_table(["weight", "path"], *([f"{path.weight:.3g}", str(path)] for path in found.paths))
+    print_table(["weight", "path"], *([f"{path.weight:.3g}", str(path)] for path in found.paths))
     print("\nEach step is a recorded edge. A path suggests a link, and does not prove one.")
 
 
-def _print_table(*rows: list[str]) -> None:
+def print_table(*rows: list[str]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

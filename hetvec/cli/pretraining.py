@@ -4,7 +4,14 @@ from typing import Annotated
 
 import typer
 
-from hetvec.cli.options import DeviceOption, GraphOption, SeedOption, SetOption, parse_settings
+from hetvec.cli.options import (
+    DeviceOption,
+    GraphOption,
+    SeedOption,
+    SetOption,
+    WorkersOption,
+    parse_settings,
+)
 
 
 def pretrain(
@@ -25,6 +32,7 @@ def pretrain(
     graph: GraphOption = None,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
+    workers: WorkersOption = 1,
     settings: SetOption = None,
 ) -> None:
     """Train an encoder without labels, for `train --pretrained NAME` to fine-tune."""
@@ -37,6 +45,7 @@ def pretrain(
         settings=parse_settings(settings),
         seed=seed,
         device=device,
+        workers=workers,
         encoder=encoder,
         before=before,
         within=within or (),

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +13,15 @@ import pyarrow as pa
 from hetvec.connectors.database.selection import Selection
 from hetvec.connectors.files.output import check_output, write_table
 from hetvec.errors import InputError, SettingsError, unknown
-from hetvec.flows.resources import check_memory, claimed_device
+from hetvec.flows.fanning import Entry, fan_out
 from hetvec.flows.source import GraphSource, read_source
 from hetvec.flows.train_spec import TrainSpec
 from hetvec.flows.training import stored_encoder, trial_for
 from hetvec.models import registry
-from hetvec.models.base import Compute, Encoder
-from hetvec.models.threads import limit_threads
+from hetvec.models.base import Encoder, Method
 from hetvec.progress import progress
+from hetvec.tasks.metrics import Evaluation
+from hetvec.tasks.trial import Trial
 
 if TYPE_CHECKING:
     from hetvec.connectors.database.connection import Connection
@@ -36,6 +37,7 @@ def compare(
     settings: Mapping[str, Any] | None = None,
     pretrained: str | None = None,
     out: str | Path | None = None,
+    workers: int = 1,
     seed: int = 0,
     device: str = "auto",
     select: Selection | None = None,
@@ -48,6 +50,7 @@ def compare(
     `method`, `metric`, `mean`, `spread` (the standard deviation over seeds) and `seconds` a fit.
     A setting goes to every method that has it, or to one as `method.setting`. With `pretrained`,
     an encoder runs both from scratch and fine-tuned. `options` are the other fields of `Task`.
+    With `workers` above 1, that many fits run at once on Ray.
     """
     if seeds < 1:
         raise SettingsError(f"seeds must be at least 1, not {seeds}.")
@@ -59,21 +62,26 @@ def compare(
     found, _ = read_source(graph, connection, select)
     scores: dict[str, list[dict[str, float]]] = {name: [] for name in specs}
     seconds = dict.fromkeys(specs, 0.0)
-    limit_threads()
-    with claimed_device(device) as claimed, progress("Comparing", seeds * len(specs)) as advance:
-        for each_seed in range(seed, seed + seeds):
-            trial = trial_for(task, found, each_seed)
-            for name, spec in specs.items():
-                method = spec.create(Compute(each_seed, claimed.name))
-                check_memory(method, found)
-                start = time.perf_counter()
-                result = trial.score(trial.fit(method, stored_encoder(spec)))
-                seconds[name] += (time.perf_counter() - start) / seeds
-                if not result.scores:
-                    raise InputError(f"There is too little data to score a method on: {task}.")
-                scores[name].append(result.scores)
-                advance(1)
-            scores.setdefault(f"{result.baseline_name} baseline", []).append(result.baseline)
+    entries = [
+        [Entry(name, spec, each, stored_encoder(spec)) for name, spec in specs.items()]
+        for each in range(seed, seed + seeds)
+    ]
+    groups = ((trial_for(task, found, own[0].seed), own) for own in entries)
+    with (
+        fan_out("compare", _evaluate, workers, device) as fits,
+        progress("Comparing", seeds * len(specs)) as advance,
+    ):
+        for entry, outcome in zip(chain(*entries), fits(groups), strict=True):
+            if outcome.error:
+                raise outcome.error
+            result = outcome.value
+            if not result.scores:
+                raise InputError(f"There is too little data to score a method on: {task}.")
+            scores[entry.name].append(result.scores)
+            seconds[entry.name] += outcome.seconds / seeds
+            if entry.name == next(iter(specs)):
+                scores.setdefault(f"{result.baseline_name} baseline", []).append(result.baseline)
+            advance(1)
     rows = [
         {"method": name, "metric": metric, **_summary(runs, metric), "seconds": seconds.get(name)}
         for name, runs in scores.items()
@@ -83,6 +91,10 @@ def compare(
     if out is not None:
         write_table(table, out)
     return table
+
+
+def _evaluate(trial: Trial, method: Method, pretrained: Path | None) -> Evaluation:
+    return trial.score(trial.fit(method, pretrained))
 
 
 def _summary(runs: list[dict[str, float]], metric: str) -> dict[str, float]:

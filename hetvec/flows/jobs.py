@@ -32,6 +32,7 @@ class Job(ABC):
     method: str
     name: str | None
     publishes: bool = False
+    workers: int = 1
     _own: dict[str, Any]
 
     def __init__(self, config: Config) -> None:
@@ -101,6 +102,7 @@ class PretrainJob(Job):
     def __init__(self, config: Config, spec: PretrainSpec) -> None:
         super().__init__(config)
         self.method, self.name, self._spec = spec.objective, spec.name, spec
+        self.workers = spec.workers
         self._own = {"spec": spec.recorded()}
 
     def check(self, graph: Graph, connection: Connection) -> None:
@@ -129,7 +131,7 @@ class TaskJob(Job):
 
     def __init__(self, config: Config, spec: TrainSpec) -> None:
         super().__init__(config)
-        self.method, self._spec = spec.method_name, spec
+        self.method, self._spec, self.workers = spec.method_name, spec, spec.workers
         self.name, self.publishes = spec.publication or str(spec), spec.write is not None
         self._own = {"spec": spec.recorded()}
         if spec.pretrained not in [each.name for each in config.pretrain]:

@@ -79,6 +79,7 @@ class Pipeline:
             method=job.method,
             config=job.recorded(),
             seed=self.config.seed,
+            workers=job.workers,
             database=place if job.publishes and place else None,
         )
 

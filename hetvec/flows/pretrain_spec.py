@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from hetvec.models import registry
 from hetvec.models.base import Compute, Objective, Settings
+from hetvec.models.distributed.cluster import check_workers
 
 
 class PretrainSpec(Settings, frozen=True):
@@ -18,6 +19,7 @@ class PretrainSpec(Settings, frozen=True):
     before: float | date | None = Field(None, description="Use only what is earlier than this.")
     within: tuple[str, ...] = Field((), description="Use only the fields that these nodes name.")
     outside: tuple[str, ...] = Field((), description="Leave out the fields that these nodes name.")
+    workers: int = Field(1, description="Above 1, train data-parallel with Ray.")
 
     @field_validator("name")
     @classmethod
@@ -28,6 +30,7 @@ class PretrainSpec(Settings, frozen=True):
 
     def create(self, compute: Compute | None = None) -> Objective:
         """The configured objective. It refuses what is wrong with the spec, without any graph."""
+        check_workers(self.workers)
         encoder = {"encoder": self.encoder} if self.encoder else {}
         return registry.create(self.objective, Objective, {**self.settings, **encoder}, compute)
 

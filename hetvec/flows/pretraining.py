@@ -54,7 +54,7 @@ def pretrain(
 ) -> Pretrained:
     """Pre-train on `graph` or else the database. The encoder replaces any other of that `name`.
 
-    `options` are the other fields of `PretrainSpec`: `encoder`, `before`, `within`, `outside`.
+    `options` are the other fields of `PretrainSpec`, such as `encoder`, `before` and `workers`.
     """
     settings = dict(settings or {})
     deterministic = bool(settings.pop("deterministic", False))
@@ -67,7 +67,9 @@ def pretrain(
         "select": select.model_dump(mode="json", exclude_defaults=True),
     }
     resolve_device(device)
-    with pruned_run("pretrain", method=objective, config=config, seed=seed, name=name) as run:
+    with pruned_run(
+        "pretrain", method=objective, config=config, seed=seed, name=name, workers=spec.workers
+    ) as run:
         with run.step("extract"):
             found, origin = read_source(graph, connection, select)
             run.describe_graph(found, origin)

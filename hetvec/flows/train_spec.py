@@ -6,7 +6,8 @@ from pydantic import Field, PositiveInt
 
 from hetvec.errors import SettingsError
 from hetvec.models import registry
-from hetvec.models.base import Classifier, Compute, Embedder, Method, Ranker
+from hetvec.models.base import Classifier, Compute, Embedder, Encoder, Method, Objective, Ranker
+from hetvec.models.distributed.cluster import check_workers
 from hetvec.tasks.task import Task
 
 
@@ -15,6 +16,7 @@ class TrainSpec(Task, frozen=True):
     settings: dict[str, Any] = Field({}, description="The method's settings, as `--set` takes.")
     pretrained: str | None = Field(None, description="The stored encoder to fine-tune.")
     top_k: PositiveInt = Field(10, description="How many partners to keep for each node.")
+    workers: int = Field(1, description="Above 1, train a network data-parallel with Ray.")
     write: str | None = Field(
         None, min_length=1, description="Publish as predicted_NAME, or as PREDICTED_NAME links."
     )
@@ -23,7 +25,7 @@ class TrainSpec(Task, frozen=True):
     def method_name(self) -> str:
         if self.method:
             return self.method
-        if self.pretrained:
+        if self.pretrained or self.workers > 1:
             return "hgt"
         return "paths" if self.classify is None else "propagation"
 
@@ -45,6 +47,9 @@ class TrainSpec(Task, frozen=True):
             raise SettingsError(f"{name} cannot {self}. Choose one of: {', '.join(able)}.")
         if self.pretrained and not issubclass(method, kind):
             raise SettingsError(f"{name} cannot be fine-tuned. Use hgt, or leave out --pretrained.")
+        if self.workers > 1 and not issubclass(method, Encoder | Objective):
+            raise SettingsError(f"{name} trains in one process. Use hgt, or leave out --workers.")
+        check_workers(self.workers)
         return registry.create(name, Method, self.settings, compute)
 
     def recorded(self) -> dict[str, Any]:

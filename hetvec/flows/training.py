@@ -61,7 +61,7 @@ def train(
     """Learn to `classify` Label.property or to rank a `link`, on `graph` or else the database.
 
     `options` are the other fields of `TrainSpec`, such as `for_label`, `split`, `pretrained`,
-    `top_k` and `write`. With `dry_run`, the result says what publishing would change.
+    `top_k`, `workers` and `write`. With `dry_run`, the result says what publishing would change.
     """
     settings = dict(settings or {})
     deterministic = bool(settings.pop("deterministic", False))
@@ -90,6 +90,7 @@ def train(
                 method=spec.method_name,
                 config=config,
                 seed=seed,
+                workers=spec.workers,
                 name=name or str(spec),
                 database=place,
             )

@@ -33,7 +33,7 @@ def run(
     """
     config = config if isinstance(config, Config) else read_config(config)
     _check(config, connection)
-    with _prefect(own_server):
+    with prefect_server(own_server):
         from hetvec.flows.orchestration.flow import caller_connection, hetvec_flow
 
         token = caller_connection.set(connection)
@@ -58,7 +58,7 @@ def serve(config: str | Path = DEFAULT_PATH) -> None:
         )
     _check(settings, None)
     schedule = _prefect_schedule(settings.schedule)
-    with _prefect(own_server=False) as local:
+    with prefect_server(own_server=False) as local:
         import prefect
         from prefect.types.entrypoint import EntrypointType
 
@@ -108,7 +108,7 @@ def _prefect_schedule(schedule: Schedule) -> Any:
 
 
 @contextmanager
-def _prefect(own_server: bool) -> Iterator[LocalServer | None]:
+def prefect_server(own_server: bool) -> Iterator[LocalServer | None]:
     """Point Prefect at a server for as long as the block runs."""
     from prefect import settings
     from prefect.client.orchestration import get_client
