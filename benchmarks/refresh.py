@@ -31,6 +31,11 @@ def refresh(folder, base):
     return run.record
 
 
+def report(name, record, count, seconds):
+    steps = ", ".join(f"{step} {each:.1f}" for step, each in record.timings.items())
+    print_row(name, f"{count:,}", seconds, steps)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=1_000_000)
@@ -47,17 +52,12 @@ def main():
         del graph
 
         config = Config(method="metapath2vec", graph=before, settings=settings, device="cpu")
+        print_row("Job", "Vectors fitted", "Seconds", "By step")
+        print_row("---", "---", "---", "---")
         (full,), full_seconds = timed(Pipeline(config).run)
+        report("full run", full, full.counts["vectors"], full_seconds)
         refreshed, seconds = timed(lambda: refresh(after, full))
-
-    print_row("Job", "Vectors fitted", "Seconds", "By step")
-    print_row("---", "---", "---", "---")
-    for name, record, count, total in [
-        ("full run", full, full.counts["vectors"], full_seconds),
-        ("refresh", refreshed, refreshed.counts["placed"], seconds),
-    ]:
-        steps = ", ".join(f"{step} {each:.1f}" for step, each in record.timings.items())
-        print_row(name, f"{count:,}", total, steps)
+        report("refresh", refreshed, refreshed.counts["placed"], seconds)
     print(f"refresh is {full_seconds / seconds:.1f} times faster")
 
 

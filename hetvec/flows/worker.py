@@ -9,10 +9,11 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
 from threading import Thread
-from traceback import format_exception_only
+from traceback import format_exception, format_exception_only
 from typing import Any
 
 from hetvec.errors import HetvecError, RunError
@@ -57,6 +58,14 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
+def _explained(error: Exception, log: Path) -> RunError:
+    """Such an error may still be the machine's doing, as when a checkpoint fills the disk."""
+    with suppress(OSError):
+        log.write_text("".join(format_exception(error)), "utf-8")
+    cause = format_exception_only(error)[0].strip()
+    return RunError(f"Training failed with {cause}\nNothing was published. See {log}.")
+
+
 def _main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle.
     name, step, folder, device = json.loads(sys.stdin.readline())
@@ -71,8 +80,7 @@ def _main() -> None:
             # A damaged checkpoint may be the cause, and would fail every later try too.
             disk.remove(run.folder / "checkpoints")
             if not isinstance(error, HetvecError):
-                sys.excepthook(type(error), error, error.__traceback__)
-                error = RunError(f"Training failed: {format_exception_only(error)[-1].strip()}")
+                error = _explained(error, run.folder / "error.log")
             print(json.dumps({"kind": _name(type(error)), "message": str(error)}), file=answer)
 
 

@@ -91,7 +91,10 @@ def _hash_block(column: pa.Array) -> np.ndarray:
     elif types.is_boolean(kind):
         return _hash_block(column.cast(pa.uint8()))
     elif types.is_primitive(kind) and kind.bit_width <= 64:
-        bits = column.view(pa.type_for_alias(f"uint{kind.bit_width}"))
+        # Widened, so that a number hashes the same in a file and after a trip through Neo4j.
+        if types.is_floating(kind) or types.is_signed_integer(kind):
+            column = column.cast(pa.float64() if types.is_floating(kind) else pa.int64())
+        bits = column.view(pa.type_for_alias(f"uint{column.type.bit_width}"))
         hashes = mix(bits.fill_null(0).to_numpy().astype(np.uint64))
     else:
         binary = types.is_binary(kind) or types.is_large_binary(kind)

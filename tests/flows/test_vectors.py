@@ -184,14 +184,21 @@ def test_refresh_places_new_and_changed_nodes_and_moves_no_other(filled):
            FOREACH (s IN symptoms | CREATE (new)-[:HAS_SYMPTOM]->(s))"""
     )
     filled.write("MATCH (n:Drug {id: 'drug5'}) DETACH DELETE n")
-    filled.write("MATCH (n:Drug {id: 'drug6'}) SET n.name = 'renamed'")
-    assert "Would write 2 of 2" in command("refresh", "--dry-run")
+    filled.write("MATCH (n:Drug) SET n.name = 'renamed'")
+    filled.write(
+        "MATCH (a:Drug {id: 'drug6'}), (b:Disease {id: 'disease7'}) MERGE (a)-[:TREATS]->(b)"
+    )
+    assert "Would write 3 of 3" in command("refresh", "--dry-run")
 
     result = hetvec.refresh()
     after = vectors_in(filled)
-    assert {node for node in after if after[node] != before.get(node)} == {"new", "drug6"}
+    assert {node for node in after if after[node] != before.get(node)} == {
+        "new",
+        "drug6",
+        "disease7",
+    }
     assert after == vectors_of(result.embedding)
-    assert (result.published.written, publication(filled, "embedding").run) == (2, result.record.id)
+    assert (result.published.written, publication(filled, "embedding").run) == (3, result.record.id)
     nearest = hetvec.similar("new", top_k=5, name="embedding")["id"].to_pylist()
     assert [int(node.removeprefix("disease")) % 10 for node in nearest] == [3] * 5
 

@@ -42,6 +42,8 @@ def test_a_value_hashes_the_same_in_any_block_and_encoding():
     assert len(set(hashes)) == len(words)
     assert hash_column(pa.array(["word 49999"], pa.large_string()))[0] == hashes[-1]
     assert np.array_equal(hash_column(words.dictionary_encode()), hashes)
+    for value, narrow in [(-3, pa.int8()), (0.5, pa.float32())]:
+        assert hash_column(pa.array([value], narrow)) == hash_column(pa.array([value]))
 
 
 def test_the_fingerprint_ignores_order():

@@ -20,6 +20,10 @@ PRUNED = ".pruned-"
 _CHECKSUMS = "checksums.json"
 
 
+class LaterFormatError(RunError):
+    """A later release wrote the file, so it must be left alone."""
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[Path]:
     """Yield a path to make a file or folder at, which becomes `path` once it is whole."""
@@ -79,7 +83,9 @@ def reading(path: Path) -> Iterator[None]:
 
 def check_format(version: int, path: Path) -> None:
     if version > FORMAT:
-        raise RunError(f"{path} has format {version}, from a later release. Upgrade hetvec.")
+        raise LaterFormatError(
+            f"{path} has format {version}, from a later release. Upgrade hetvec."
+        )
 
 
 def digest(path: Path) -> str:

@@ -55,8 +55,8 @@ def prune(like: RunRecord, keep: int = KEEP) -> None:
                     disk.remove(draft)
         for folder in home().glob(f"runs/{disk.PRUNED}*"):
             disk.remove(folder)
-        # An unreadable record, perhaps from a later release, may need any of the graphs.
-        if all(record.command for record in records):
+        # A record from a later release may need any of the graphs.
+        if all(record.format <= disk.FORMAT for record in records):
             for folder in home().glob("graphs/*"):
                 if folder.name not in needed:
                     disk.remove(folder)

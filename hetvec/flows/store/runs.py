@@ -80,10 +80,10 @@ def runs() -> list[RunRecord]:
         except RunError as error:
             with suppress(FileNotFoundError):  # Pruned a moment ago.
                 made = datetime.fromtimestamp((run.folder / "run.json").stat().st_mtime, UTC)
+                known: dict[str, Any] = {"id": run.id, "started": made, "message": str(error)}
+                later = isinstance(error, disk.LaterFormatError)
                 records.append(
-                    RunRecord(
-                        id=run.id, command="", status="failed", message=str(error), started=made
-                    )
+                    RunRecord(format=disk.FORMAT + later, command="", status="failed", **known)
                 )
     return sorted(records, key=lambda record: record.started, reverse=True)
 

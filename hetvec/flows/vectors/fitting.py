@@ -48,18 +48,19 @@ def evaluate_vectors(run: Run, graph: Graph, compute: Compute) -> None:
         run.update(reports={"evaluate": {"note": "The graph is too small to hold edges out."}})
         return
     method = embedder_of(run.record, compute)
-    check_memory(method, graph, tables=2)
+    check_memory(method, graph)
     embedding = _nonempty(method.embed(probe.graph), method, graph)
     run.save_embedding(replace(embedding, state={}), EVALUATION)
     run.update(reports={"evaluate": dict(embedding.report)})
-    record_evaluation(run, probe.score_embedding(embedding))
+    del embedding  # Scoring copies the tables, and the stored ones take no memory of their own.
+    record_evaluation(run, probe.score_embedding(run.embedding(EVALUATION)))
 
 
 def fit_vectors(run: Run, graph: Graph, compute: Compute) -> None:
     """Fit the whole graph, in the space of the previous run where that can be done."""
     method, start = embedder_of(run.record, compute), run.record.previous
     live, report = _starting_point(start)
-    check_memory(method, graph, tables=2 if live else 0)
+    check_memory(method, graph, tables=1 if live else 0)
     embedding = None
     if live and _can_start_from(method, open_run(start or "").record):
         embedding = stability.in_own_space(partial(method.embed, graph), live)

@@ -23,7 +23,7 @@ from hetvec.flows.vectors.stability import in_own_space
 from hetvec.graph.embedding import Embedding, LabelVectors
 from hetvec.graph.graph import Graph
 from hetvec.graph.hashing import hash_column, hash_edges, hash_nodes
-from hetvec.models.base import Compute
+from hetvec.models.base import Compute, Embedder, Encoder, Objective
 
 
 def refresh(
@@ -64,14 +64,14 @@ def refresh(
 def place_changed(run: Run, graph: Graph, compute: Compute) -> None:
     """Store the vectors of the changed nodes alone, and the whole embedding with them in it."""
     base = open_run(run.record.previous or "")
-    live, changed = base.embedding(), changed_nodes(graph, base.graph())
+    method, live = embedder_of(run.record, compute), base.embedding()
+    changed = changed_nodes(_read_by(method, graph), _read_by(method, base.graph()))
     for label, nodes in graph.nodes.items():
         part = live.labels.get(label)
         changed[graph.span(label)] |= part.nodes.rows_of(nodes.ids) < 0 if part else True
     placed = Embedding({})
     if changed.any():
-        method = embedder_of(run.record, compute)
-        check_memory(method, graph, tables=2)
+        check_memory(method, graph, tables=1)
         placed = in_own_space(lambda own: method.extend(graph, own, changed), live)
     whole = _merged(live, placed, graph)
     gate.check_sound(whole)
@@ -81,6 +81,21 @@ def place_changed(run: Run, graph: Graph, compute: Compute) -> None:
     counts = {"vectors": len(whole), "without_vector": graph.num_nodes - len(whole)}
     counts |= {PLACED: len(placed), "first_vectors": _count_unknown(placed, live)}
     run.update(counts=counts, reports={"fit": dict(placed.report)})
+
+
+def _read_by(method: Embedder, graph: Graph) -> Graph:
+    """Only neural methods read properties. For the others, a new name is no reason to move."""
+    if isinstance(method, Encoder | Objective):
+        return graph
+    weight = getattr(method.config, "weight", None)
+    nodes = {
+        label: replace(own, properties={}, other_labels=None) for label, own in graph.nodes.items()
+    }
+    edges = {
+        relation: replace(own, properties={k: v for k, v in own.properties.items() if k == weight})
+        for relation, own in graph.edges.items()
+    }
+    return Graph(nodes, edges)
 
 
 def changed_nodes(graph: Graph, before: Graph) -> np.ndarray:
