@@ -12,6 +12,9 @@ import argparse
 from itertools import accumulate, cycle
 from statistics import median
 
+import hetvec.models  # noqa: F401  (sets OpenMP's wait policy, for both sides, before torch loads)
+
+# isort: split
 import numpy as np
 import torch
 from torch.nn import functional

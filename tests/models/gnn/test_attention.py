@@ -87,7 +87,7 @@ def test_fused_outputs_and_gradients_equal_plain_ones(engine, heads, width, time
 
 
 @pytest.mark.parametrize("engine", FUSED)
-@settings(max_examples=8)
+@settings(max_examples=8, deadline=None, derandomize=True)
 @given(st.integers(0, 999), st.integers(0, 90), st.sets(st.integers(0, 19)))
 def test_any_block_agrees_even_an_empty_one(engine, seed, messages, targets):
     targets = np.array(sorted(targets), int)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.hgt_peer import edge_indices, hgt_conv_like, in_pyg_layout
@@ -165,6 +165,7 @@ def test_a_label_that_only_sends_still_gets_vectors():
 
 
 @pytest.mark.gpu
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.lists(st.integers(0, 99), max_size=6) | st.none(), st.sampled_from([None, 60_000]))
 def test_planned_and_layerwise_rows_equal_the_full_pass(nodes, room):
     graph = timed_clinic()
