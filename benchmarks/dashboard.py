@@ -34,7 +34,8 @@ _ACT = """([href, typed, ready]) => {
     Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value").set.call(box, typed);
     box.dispatchEvent(new Event("input", {bubbles: true}));
   }
-  window.answered = new Promise((done) => {
+  window.answered = new Promise((done, fail) => {
+    setTimeout(() => fail(new Error(`No answer to ${href ?? typed}`)), 15000);
     const poll = setInterval(() => {
       const now = document.querySelector(ready);
       const idle = document.querySelector("[data-test-script-state=notRunning]");
@@ -45,7 +46,7 @@ _ACT = """([href, typed, ready]) => {
     }, 10);
   });
 }"""
-_DIAGRAM = "[data-testid=stEChartsChart] svg:has(text), .notice"
+_DIAGRAM = "[data-testid=stEChartsChart] svg:has(text), .stMain:has(.notice) h1"
 
 
 def prepare_disease_kg(server):
@@ -62,7 +63,8 @@ def prepare_million(server):
         fill(server, graph)
     syllables = [a + b for a in "bcdfghklmnprstvz" for b in "aeiou"]
     words = ["".join(rng.choice(syllables, rng.integers(2, 6))) for _ in range(100_000)]
-    name = " + ' ' + ".join(f"$words[id(n) * {step} % {of}]" for step, of in _WORDS)
+    picks = [(7919, 100_000), (31, 9973), (1, 101)]
+    name = " + ' ' + ".join(f"$words[id(n) * {step} % {among}]" for step, among in picks)
     with running(server) as database, database.session() as session:
         query = f"MATCH (n) CALL (n) {{ SET n.name = {name} }} IN TRANSACTIONS OF 50000 ROWS"
         session.run(query, words=words).consume()
@@ -72,7 +74,6 @@ def prepare_million(server):
         run.save_embedding(Embedding.of(graph, vectors, np.ones(graph.num_nodes, bool), context))
 
 
-_WORDS = [(7919, 100_000), (31, 9973), (1, 101)]
 GRAPHS = {
     "disease_kg": (prepare_disease_kg, "Disease", "Drug"),
     "million": (prepare_million, "Paper", "Field"),
@@ -83,8 +84,8 @@ def sample(database, label):
     """Five hubs, and five nodes with few links, as (label, id, name)."""
     rows = database.read(
         f"MATCH (n:{label}) WITH n, COUNT {{ (n)--() }} AS links WHERE links > 2 "
-        "WITH n ORDER BY links DESC, n.id WITH collect(n) AS all, count(*) / 2 AS middle "
-        "UNWIND all[..5] + all[middle..middle + 5] AS n RETURN n.id, n.name"
+        "WITH n ORDER BY links DESC, n.id WITH collect(n) AS ranked, count(*) / 2 AS middle "
+        "UNWIND ranked[..5] + ranked[middle..middle + 5] AS n RETURN n.id, n.name"
     )
     nodes = [(label, *row) for row in rows]
     return nodes[:5], nodes[5:]

@@ -124,7 +124,10 @@ def node_panels(
     for step in atlas.steps_from(node.label):
         if (step,) not in taken:
             relations[step.relation.type, step.forward].append((step,))
-    others = [panel(title, routes) for (title, _), routes in relations.items()]
+    others = [
+        panel(name if forward or (name, True) not in relations else f"{name}, incoming", routes)
+        for (name, forward), routes in relations.items()
+    ]
     panels += sorted(others, key=lambda each: -each.total)
     # That no cause is recorded is worth saying; that some other relation is absent is not.
     return [each for each in panels if each.kind or each.stand_in or each.total or each.predicted]

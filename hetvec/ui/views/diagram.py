@@ -81,7 +81,7 @@ def draw_star(centre: Node, groups: Sequence[Group], key: str) -> None:
                 slot += 1
             slot += 0.5
     legend = {group.name: group.colour for group in groups}
-    draw(points, lines, nodes, legend, key, 580, int(slots * 19) + 60)
+    draw(points, lines, nodes, legend, key, 540, int(slots * 19) + 60)
 
 
 def draw(

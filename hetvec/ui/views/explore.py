@@ -61,7 +61,7 @@ def explore(visit: Visit) -> None:
         else:
             show(notice("The graph records no links for this node."))
         for first in range(0, len(panels), 3):
-            for number, column in zip(range(first, len(panels)), st.columns(3), strict=False):
+            for number, column in zip(range(first, len(panels)), st.columns(min(len(panels), 3)), strict=False):
                 with column:
                     _panel(scene, panels[number], colours[number], number)
     with side:
@@ -70,7 +70,7 @@ def explore(visit: Visit) -> None:
 
 def heading(atlas: Atlas, node: Node, lead: str = "") -> Markup:
     title = tag("h1", lead, link(node) if lead else short(node.name, 200))
-    return title + aside(node.label, node.id, counted(atlas.degrees[node.number], "link"))
+    return title + aside(node.label, node.id != node.name and node.id, counted(atlas.degrees[node.number], "link"))
 
 
 def _welcome(atlas: Atlas) -> None:
@@ -99,7 +99,7 @@ def _facts(atlas: Atlas, node: Node) -> Markup:
         f"{name}: {'; '.join(map(str, value)) if isinstance(value, list) else value}"
         for name, value in atlas.facts(node).items()
     ]
-    text = " · ".join(short(fact, 2000) for fact in facts)
+    text = " · ".join(short(fact, 2000) for fact in sorted(facts, key=len))
     if len(text) <= 150:
         return aside(text)
     return tag("details.facts", tag("summary", short(text, 130)), aside(text))
@@ -120,7 +120,9 @@ def _near_by_label(scene: Scene, node: Node, nearness: np.ndarray) -> dict[str, 
     own, nearness = scene.atlas.graph.span(node.label), nearness.copy()
     # Every label has a nearest node, even one that has nothing to do with this node.
     best = np.nanmax(np.delete(nearness, own), initial=0)
-    nearness[nearness < best / 2] = np.nan
+    floor = np.full(len(nearness), best / 2, np.float32)
+    floor[own] = 0
+    nearness[nearness < floor] = np.nan
     nearness[scene.atlas.neighbours(node)] = np.nan
     found = {
         label: nearest(scene.atlas, nearness, label, _NEAR_EACH) for label in scene.atlas.labels
@@ -130,9 +132,9 @@ def _near_by_label(scene: Scene, node: Node, nearness: np.ndarray) -> dict[str, 
 
 
 def _nearby(scene: Scene, node: Node, near: dict[str, list[Inferred]]) -> None:
-    remark = "Not linked to it, but alike to the model. Nearness is no cause, symptom or treatment."
-    if not any(role.kind for role in scene.roles):
-        remark = "Not linked to it, but alike to the model."
+    remark = "Not linked to it, but alike to the model."
+    if any(role.kind for role in scene.roles):
+        remark += " Nearness is no cause, symptom or treatment, and not medical advice."
     lists = [
         tag("h3", label, " ", action("more", address("similar", node, among=label)))
         + tag("ul", *(inferred_row(node, each) for each in found))
@@ -239,7 +241,7 @@ def _diagram(
         (n for n in range(1, 11) if sum(min(panel.total, n) for panel, _ in filled) <= room),
         default=1,
     )
-    groups: list[Group] = []
+    groups = []
     for panel, colour in filled:
         direct = {route[0].forward if len(route) == 1 else None for route in panel.routes}
         outward = direct.pop() if len(direct) == 1 else None
@@ -248,9 +250,9 @@ def _diagram(
         spokes += [Spoke(x.node, "predicted", score_text(x.score)) for x in guesses[panel]]
         name = panel.title + (f" ({each} of {panel.total:,})" if panel.total > each else "")
         relation = recorded[0].relations[0] if recorded else "predicted"
-        twin = any(group.name == name for group in groups)
-        groups.append(Group(name + " " * twin, relation, colour, spokes))
+        groups.append(Group(name, relation, colour, spokes))
     if near:
         spokes = [Spoke(x.node, "near in the embedding", score_text(x.score)) for x in near[:3]]
         groups.append(Group("Near", "near", diagram.GREY, spokes))
     diagram.draw_star(node, groups, chart_key("star", scene))
+    show(tag("p.aside.key", "Solid links are recorded. Dashed ones are inferred, with their score."))

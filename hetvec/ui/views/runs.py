@@ -18,6 +18,7 @@ from hetvec.ui.views.html import address, aside, counted, joined, meter, notice,
 from hetvec.ui.views.widgets import against_baseline, export, metric_name, option
 
 _LISTED = 30
+_SUBSETS = {"cold": "none recorded"}
 
 
 def run_history(status: Status | None, scene: Scene | None) -> None:
@@ -97,7 +98,7 @@ def _details(record: RunRecord, scene: Scene | None) -> None:
     times = [f"{step} {seconds:,.1f} s" for step, seconds in record.timings.items()]
     scores = [
         (
-            metric_name(score) + (f" ({score.subset})" if score.subset != "test" else ""),
+            metric_name(score) + (f" ({_SUBSETS.get(score.subset, score.subset)})" if score.subset != "test" else ""),
             meter(score.value, f"{score.value:.3f}"),
             meter(score.baseline, f"{score.baseline:.3f} {score.baseline_name}"),
             f"{score.count:,}",
@@ -107,13 +108,13 @@ def _details(record: RunRecord, scene: Scene | None) -> None:
     models = [x for x in (scene.predictions if scene else ()) if x.record.id == record.id]
     show(
         tag("h2", _what(record)),
-        aside(record.id, f"seed {record.seed}", *sizes, joined(times)),
+        aside(record.id, f"seed {record.seed}", record.source, *sizes, joined(times)),
         notice(record.message) if record.message else None,
         table(["Measure", "Held out", "Baseline", "Cases"], scores) if scores else None,
         *(aside(f"Learned and scored on: {'; '.join(x.origins)}.") for x in models if x.origins),
     )
     if curves := dict(_reported(record.reports, "losses")):
-        show(tag("h3", "Training loss"))
+        show(tag("h3", "Loss in training"))
         st.echarts_chart(_loss_chart(curves), height=240, alt="The loss as training went on")
     for _, paths in list(_reported(record.reports, "meta_paths"))[-1:]:
         most = max(abs(each["weight"]) for each in paths) or 1

@@ -21,7 +21,7 @@ def search_box(scene: Scene, view: str, nodes: Sequence[Node]) -> None:
         "Search",
         key=SEARCH_KEY,
         type="search",
-        live="120ms",
+        live="80ms",
         placeholder="Search by name, synonym or id",
         label_visibility="collapsed",
     )
