@@ -112,8 +112,9 @@ def large():
     print_row(
         "explain hub to hub", timed(lambda: finder.between("Field", field, "Paper", paper, 10))[1]
     )
-    task = {"link": "IN_FIELD", "for_label": "Paper", "settings": {"embedding": "none"}}
-    print_row("train, for 500,000 papers", timed(lambda: train(graph=graph, **task))[1])
+    graph = power_law_graph(10**5, 10**6)
+    task = {"link": "IN_FIELD", "for_label": "Paper"}
+    print_row("100,000 nodes: train", timed(lambda: train(graph=graph, **task))[1])
 
 
 PARTS = {

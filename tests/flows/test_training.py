@@ -128,7 +128,7 @@ def test_explain_lists_real_paths():
         ("train --link TREATS --set dimm=3", "Did you mean 'dim'"),
         ("train --link TREATS --set embedding=word2vec", "Unknown method 'word2vec'"),
         ("train --link TREATS --candidates nowhere.csv", "no file nowhere.csv"),
-        ("train paths --link TREATS --pretrained x", "cannot be fine-tuned"),
+        ("train metapath2vec --link TREATS --pretrained x", "cannot be fine-tuned"),
         ("train --classify Disease.label --split cold", "link only"),
         ("compare --link TREATS --set walks=3", "Unknown setting 'walks'"),
         ("explain drug0 Drug:drug0", "same node"),

@@ -8,7 +8,7 @@ import pytest
 
 from hetvec.graph.graph import Relation
 from hetvec.models import registry
-from hetvec.models.base import Classifier, Compute, Embedder, Method, Ranker
+from hetvec.models.base import Classifier, Compute, Method, Ranker
 from hetvec.tasks.prepare import prepare, shuffled
 from hetvec.tasks.task import Task
 from tests.graphs import clinic, make_graph
@@ -84,7 +84,7 @@ def test_every_node_of_an_awkward_graph_gets_a_class(name, column, keep_edges):
     assert all(0 < score <= 1 for score in table["score"].to_pylist())
 
 
-@pytest.mark.parametrize("name", [*registry.names(Ranker), *registry.names(Embedder)[:1]])
+@pytest.mark.parametrize("name", [*registry.names(Ranker), "metapath2vec"])
 @pytest.mark.parametrize(("link", "end"), [("KNOWS", None), ("LIKES", "A"), ("LIKES", "B")])
 def test_an_awkward_graph_gets_every_unknown_pair_and_no_known_one(name, link, end):
     graph = awkward()

@@ -37,7 +37,7 @@ def without_pairs(graph, relation, query, hide):
 def test_a_count_is_the_sum_over_walks_without_the_hidden_edges(graph, ranked, query, hide):
     hops = relation_hops(graph, 0.5)
     metapaths = metapaths_between(hops, "A", ranked.target, 3)
-    assume(metapaths)
+    assume(any(hop.relation == ranked for hop in hops))
     ones, everyone = np.ones(len(metapaths)), np.arange(SIZE)
     counter = Counter(packed(hops, ranked, "A", 0.5), metapaths, ones, everyone, 1)
     # The second case shows that the first leaves nothing behind.
