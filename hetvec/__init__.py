@@ -23,6 +23,8 @@ _HOMES = {
     "load": "hetvec.connectors.database.load",
     "embed": "hetvec.flows.vectors.embed",
     "methods": "hetvec.models.registry",
+    "nearest": "hetvec.connectors.publishing.nearest",
+    "publications": "hetvec.connectors.publishing.record",
     "open_graph": "hetvec.connectors.files",
     "open_run": "hetvec.flows.store.runs",
     "read_config": "hetvec.flows.config",
