@@ -6,7 +6,7 @@ from hetvec.flows.resources import claimed_device
 from hetvec.flows.store.run import Run
 from hetvec.graph.graph import Graph
 from hetvec.models.base import Compute
-from hetvec.models.distributed.cluster import cluster
+from hetvec.models.distributed.group import kept_workers
 from hetvec.models.threads import limit_threads
 
 Step = Callable[[Run, Graph, Compute], None]
@@ -18,7 +18,7 @@ def run_step(name: str, step: Step, run: Run, graph: Graph, device: str, resumab
     deterministic = bool(record.config.get("deterministic"))
     wanted = "cpu" if deterministic and device == "auto" else device
     limit_threads()
-    with claimed_device(wanted) as claimed, run.step(name), cluster(record.workers):
+    with claimed_device(wanted) as claimed, run.step(name), kept_workers(record.workers):
         # Left as auto where that means the same, so that a method may keep a small job on the CPU.
         given = wanted if claimed.name == "cuda:0" or record.workers > 1 else claimed.name
         checkpoint = run.checkpoint(name) if resumable else None

@@ -26,6 +26,7 @@ from hetvec.graph.graph import Graph
 from hetvec.models import registry
 from hetvec.models.base import Compute
 from hetvec.models.device import resolve_device
+from hetvec.models.distributed.group import kept_workers
 from hetvec.tasks.prepare import prepare
 from hetvec.tasks.trial import Trial
 
@@ -100,6 +101,7 @@ def train(
             run.describe_graph(found, origin, keep=True)
         if name is not None:
             check_publishable(spec, found, connection)
+        stack.enter_context(kept_workers(spec.workers))
         run_step("evaluate", evaluate_task, run, found, device, resumable=False)
         run_step("fit", fit_task, run, found, device, resumable=False)
         predictions, published = run.table(), None

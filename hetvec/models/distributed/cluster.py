@@ -9,12 +9,14 @@ import site
 import socket
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+import psutil
 
 from hetvec.errors import RunError, SettingsError
 from hetvec.models.threads import thread_count
@@ -23,9 +25,17 @@ MOST_WORKERS = 1024
 
 # A worker takes this much once it has imported torch, before it holds any data.
 _WORKER_BYTES = 400_000_000
-_TOKEN = secrets.token_hex(32)
+_LOCAL_SETTINGS = {
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "300",
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    # Ray's workers give way to every other process, and starve on a busy machine.
+    "RAY_worker_niceness": "0",
+}
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-_DIRECT = ("127.0.0.1", "localhost")
 
 
 @dataclass(frozen=True)
@@ -103,7 +113,6 @@ def share_of(workers: int, device: str) -> Share:
 
 @contextmanager
 def _local(workers: int) -> Iterator[None]:
-    import psutil
     import ray
     from ray._private import ray_constants
     from ray._raylet import AuthenticationTokenLoader
@@ -115,13 +124,10 @@ def _local(workers: int) -> Iterator[None]:
         )
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     inherited = {
-        "RAY_AUTH_TOKEN": _TOKEN,
-        "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
+        **_LOCAL_SETTINGS,
         "PYTHONUSERBASE": site.getuserbase(),
-        "no_proxy": ",".join(filter(None, [exempt, *_DIRECT])),
+        "no_proxy": ",".join(filter(None, [exempt, "127.0.0.1", "localhost"])),
     }
-    homes = ("HOME", "USERPROFILE")
-    runtime = {"env_vars": {name: os.environ[name] for name in homes if name in os.environ}}
     # Ray's sockets lie in this folder, and a socket's path holds only about 100 bytes.
     short = "/tmp" if os.name == "posix" else None
     as_imported = ray_constants.ENABLE_RAY_CLUSTER
@@ -129,28 +135,50 @@ def _local(workers: int) -> Iterator[None]:
         TemporaryDirectory(prefix="hetvec-", dir=short, ignore_cleanup_errors=True) as folder,
         _environment(inherited),
     ):
-        # Without this file Ray asks the clouds' metadata addresses, even with statistics off.
-        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         # The switch for loopback was read when Ray was first imported, perhaps by the caller.
         ray_constants.ENABLE_RAY_CLUSTER = False
         AuthenticationTokenLoader.instance().reset_cache()
         try:
-            with _environment(dict.fromkeys(homes, folder)):
-                ray.init(
-                    "local",
-                    num_cpus=max(workers, thread_count()),
-                    resources={"TPU": 0},  # Looking for a TPU's kind asks a metadata address too.
-                    include_dashboard=False,
-                    runtime_env=runtime,
-                    _temp_dir=folder,
-                    _system_config={"enable_worker_prestart": False},
-                    **_QUIET,
-                )
+            _start(workers, folder)
             yield
         finally:
             ray.shutdown(wait_for_processes=True)
+            _stop_strays(folder)
             AuthenticationTokenLoader.instance().reset_cache()
             ray_constants.ENABLE_RAY_CLUSTER = as_imported
+
+
+def _start(workers: int, folder: str) -> None:
+    import ray
+
+    # Without this file in its home, Ray asks the clouds' metadata addresses, statistics or not.
+    Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+    homes = ("HOME", "USERPROFILE")
+    real_home = {name: os.environ[name] for name in homes if name in os.environ}
+    try:
+        with _environment(dict.fromkeys(homes, folder)):
+            ray.init(
+                "local",
+                num_cpus=max(workers, thread_count()),
+                resources={"TPU": 0},  # Looking for a TPU's kind asks a metadata address too.
+                include_dashboard=False,
+                runtime_env={"env_vars": real_home},
+                _temp_dir=folder,
+                **_QUIET,
+            )
+    except Exception as error:  # Ray raises the bare class when its processes are slow to start.
+        raise RunError(
+            f"Ray did not start: {error}\nOn a very busy machine it gives up. Try again, "
+            "or leave workers at 1."
+        ) from error
+
+
+def _stop_strays(folder: str) -> None:
+    """A start that fails half-way leaves processes that `ray.shutdown` does not know of."""
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any(folder in argument for argument in child.cmdline()):
+                child.kill()
 
 
 @contextmanager
@@ -181,14 +209,13 @@ def _remote(address: str) -> Iterator[None]:
 
 @contextmanager
 def _own_signals() -> Iterator[None]:
-    """Ray replaces the handlers of SIGINT and SIGTERM, and does not put them back."""
-    is_main = threading.current_thread() is threading.main_thread()
-    before = {each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM) if is_main}
+    """Ray replaces the handler of SIGTERM, and does not put it back."""
+    before = signal.getsignal(signal.SIGTERM)
     try:
         yield
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler or signal.SIG_DFL)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, before or signal.SIG_DFL)
 
 
 @contextmanager

@@ -16,8 +16,8 @@ import torch
 from hetvec.errors import SettingsError
 from hetvec.models.base import Compute
 from hetvec.models.device import resolve_device
-from hetvec.models.distributed.cluster import cluster
-from hetvec.models.distributed.group import Worker, on_workers
+from hetvec.models.distributed.group import on_workers
+from hetvec.models.distributed.worker import Worker
 from hetvec.models.threads import limit_threads
 from hetvec.models.training import checkpoint
 from hetvec.progress import progress
@@ -36,9 +36,7 @@ def train_on_workers(loop: Loop, learner: Learner, compute: Compute, description
     """Run the loop on a copy of the learner in each worker, and take their common result."""
     settings = learner.feed.settings
     if compute.workers > (most := min(learner.examples, settings.batches * settings.batch_size)):
-        raise SettingsError(
-            f"An epoch has only {most} examples. Use at most as many workers."
-        )
+        raise SettingsError(f"An epoch has only {most} examples. Use at most as many workers.")
     file = compute.checkpoint and compute.checkpoint / checkpoint.TRAINING_FILE
     work = partial(_train, loop, learner.cpu(), compute)
     with progress(f"{description} on {compute.workers} workers"):
@@ -52,10 +50,9 @@ def train_on_workers(loop: Loop, learner: Learner, compute: Compute, description
 def infer_on_workers(feed: Feed, model: NodeModel, nodes: np.ndarray | None) -> np.ndarray:
     """Each worker computes its share of every layer, and they exchange the rows."""
     compute = feed.compute
-    with progress(f"Inferring on {compute.workers} workers"), cluster(compute.workers):
+    with progress(f"Inferring on {compute.workers} workers"):
         work = partial(_infer, feed, model.cpu(), nodes)
-        # The result lies in the cluster's memory, which is about to go.
-        vectors = on_workers(work, compute.workers, _device(compute)).copy()
+        vectors = on_workers(work, compute.workers, _device(compute))
     model.to(feed.device.name)
     return vectors
 

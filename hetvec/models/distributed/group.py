@@ -1,44 +1,46 @@
 """Run one function on every worker of a Ray Train group, which starts again if one dies."""
 
-import os
-import socket
-from collections.abc import Callable
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
-from typing import Any, TypeVar
-from uuid import uuid4
-
-import torch.distributed as dist
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from hetvec.errors import HetvecError, RunError
 from hetvec.models.distributed.cluster import Share, cluster, share_of
 from hetvec.models.distributed.keeper import Keeper
-from hetvec.models.distributed.team import Team
+
+if TYPE_CHECKING:
+    from hetvec.models.distributed.worker import Worker
 
 _RESTARTS = 3
 
 ResultT = TypeVar("ResultT")
 
+_kept: ContextVar[dict[tuple[int, Share], _Group] | None] = ContextVar("groups", default=None)
 
-@dataclass(frozen=True)
-class Worker:
-    team: Team
-    device: str
-    keeper: Any
 
-    def fetch_checkpoint(self, file: Path) -> None:
-        import ray
-
-        if checkpoint := ray.get(self.keeper.checkpoint.remote()):
-            file.write_bytes(checkpoint)
-
-    def keep_checkpoint(self, file: Path) -> None:
-        import ray
-
-        if refusal := ray.get(self.keeper.keep.remote(file.read_bytes())):
-            raise refusal
+@contextmanager
+def kept_workers(workers: int) -> Iterator[dict[tuple[int, Share], _Group]]:
+    """Workers take many seconds to start, so within this block they stay between calls."""
+    if (groups := _kept.get()) is not None:
+        yield groups
+        return
+    groups = {}
+    with cluster(workers):
+        token = _kept.set(groups)
+        try:
+            yield groups
+        finally:
+            _kept.reset(token)
+            for group in groups.values():
+                group.close()
 
 
 def on_workers(
@@ -48,81 +50,82 @@ def on_workers(
 
     The numpy and Arrow arrays in `work` lie once in each machine's shared memory, read-only.
     """
-    with cluster(workers), TemporaryDirectory(prefix="hetvec-") as storage:
-        import ray
-        from ray import train
-        from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
-        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-        share = share_of(workers, device)
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        keeper = ray.remote(Keeper).options(num_cpus=0, scheduling_strategy=here).remote(checkpoint)
-        # Not TorchTrainer, whose workers meet at a port that is open on every interface.
-        trainer = DataParallelTrainer(
-            partial(_serve, ray.put(work), share, keeper),
-            scaling_config=train.ScalingConfig(
-                num_workers=workers,
-                use_gpu=bool(share.gpus),
-                resources_per_worker={"CPU": share.cpus, "GPU": share.gpus},
-            ),
-            run_config=train.RunConfig(
-                storage_path=storage,
-                worker_runtime_env={"env_vars": share.environment},
-                failure_config=train.FailureConfig(_RESTARTS, controller_failure_limit=_RESTARTS),
-            ),
-        )
+    with kept_workers(workers) as groups, cluster(workers):
+        key = workers, share_of(workers, device)
+        group = groups.pop(key, None) or _Group(*key)
         try:
-            result = trainer.fit().return_value
-            refusal = ray.get(keeper.refusal.remote())
-        except train.TrainingFailedError as error:
-            cause = str(error).strip().splitlines()[-1]
-            raise RunError(
-                f"The workers failed {_RESTARTS + 1} times, the last with: {cause}\nCheck that the "
-                "cluster is free and has hetvec on every machine, or lower workers to save memory."
-            ) from error
-        except SystemExit as stop:
-            # Ray Train answers Ctrl-C by exiting as if all had gone well.
-            raise stop if stop.code else KeyboardInterrupt from None
-        finally:
-            ray.kill(keeper)
-        if refusal:
-            raise refusal
+            result = group.run(work, checkpoint)
+        except HetvecError:
+            group.close()
+            raise
+        except BaseException:
+            group.abandon()
+            raise
+        groups[key] = group
         return result
 
 
-def _serve(work: Any, share: Share, keeper: Any) -> Any:
-    import ray
+class _Group:
+    def __init__(self, workers: int, share: Share) -> None:
+        import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    # Ray Train starts again after any failure, though a refusal would only come again.
-    if ray.get(keeper.refusal.remote()):
-        return None
-    team = _meet(share)
-    try:
-        result = ray.get(work)(Worker(team, share.device, keeper))
-        team.agree(0)  # Nobody hangs up on a worker that is still reading.
-        return None if team.rank else result
-    except HetvecError as error:
-        return ray.get(keeper.refuse.remote(error))
-    finally:
-        dist.destroy_process_group()
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        self._keeper: Any = ray.remote(num_cpus=0, scheduling_strategy=here)(Keeper).remote()
+        self._failure: Exception | None = None
+        self._thread = Thread(target=self._fit, args=(workers, share), daemon=True)
+        self._thread.start()
+
+    def run(self, work: Callable[[Worker], ResultT], checkpoint: Path | None) -> ResultT:
+        import ray
+
+        pending = self._keeper.run.remote([ray.put(work)], checkpoint)
+        while not ray.wait([pending], timeout=0.5)[0]:
+            if error := self._failure:
+                raise RunError(
+                    f"The workers kept failing: {str(error).strip().splitlines()[-1]}\nCheck that "
+                    "the cluster is free and has hetvec on every machine, or lower workers."
+                ) from error
+        if isinstance(outcome := ray.get(pending), HetvecError):
+            raise outcome
+        # The result's arrays lie in the cluster's memory, which they must outlive.
+        return deepcopy(ray.get(outcome[0]))
+
+    def close(self) -> None:
+        self._keeper.close.remote()
+        self._thread.join()
+        self.abandon()
+
+    def abandon(self) -> None:
+        import ray
+
+        ray.kill(self._keeper)
+
+    def _fit(self, workers: int, share: Share) -> None:
+        try:
+            with TemporaryDirectory(prefix="hetvec-") as storage:
+                _trainer(workers, share, self._keeper, storage).fit()
+        except Exception as error:
+            self._failure = error
 
 
-def _meet(share: Share) -> Team:
-    """Form torch's process group: on one machine through a file, and over loopback only."""
-    import ray
-    from ray.train.collective import broadcast_from_rank_zero
+def _trainer(workers: int, share: Share, keeper: Any, storage: str) -> Any:
+    from ray import train
+    from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-    context = ray.train.get_context()
-    team = Team(context.get_world_rank(), context.get_world_size())
-    if context.get_local_world_size() == team.size:
-        loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
-        os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
-        place = Path(gettempdir(), f"hetvec-{uuid4().hex}").as_uri()
-    else:
-        with socket.create_server((ray.util.get_node_ip_address(), 0)) as free:
-            place = "tcp://{}:{}".format(*free.getsockname())
-    # NCCL refuses two workers on one GPU.
-    backend = "cpu:gloo,cuda:nccl" if share.gpus == 1 else "gloo"
-    place = broadcast_from_rank_zero(place)
-    dist.init_process_group(backend, place, rank=team.rank, world_size=team.size)
-    return team
+    from hetvec.models.distributed.worker import serve
+
+    # Not TorchTrainer, whose workers meet at a port that is open on every interface.
+    return DataParallelTrainer(
+        partial(serve, share, keeper),
+        scaling_config=train.ScalingConfig(
+            num_workers=workers,
+            use_gpu=bool(share.gpus),
+            resources_per_worker={"CPU": share.cpus, "GPU": share.gpus},
+        ),
+        run_config=train.RunConfig(
+            storage_path=storage,
+            worker_runtime_env={"env_vars": share.environment},
+            failure_config=train.FailureConfig(_RESTARTS, controller_failure_limit=_RESTARTS),
+        ),
+    )
