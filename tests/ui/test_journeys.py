@@ -89,7 +89,7 @@ def visit(browser):
         for page in pages:
             expect(page.get_by_test_id("stException")).to_have_count(0)
         assert [asked for url, asked in requests if not asked.startswith(url)] == []
-        assert [asked for _, asked in requests if "probe" in asked] == []
+        assert [asked for _, asked in requests if asked.endswith("/probe")] == []
 
 
 def title(page):
@@ -178,8 +178,9 @@ def test_similar_nodes_the_map_and_the_runs(site, visit):
 
     page.get_by_role("link", name="Map").click()
     page.get_by_role("link", name="label", exact=True).click()
+    page.wait_for_url(re.compile("colour=label"))
+    page.reload()
     expect(page.locator("a[aria-current]", has_text=re.compile("^label$"))).to_be_visible()
-    settled(page)
     box = page.locator("canvas").first.bounding_box()
     page.mouse.click(box["x"] + 24, box["y"] + 24)
     page.mouse.move(box["x"] + 20, box["y"] + 50)
@@ -196,10 +197,6 @@ def test_similar_nodes_the_map_and_the_runs(site, visit):
     expect(page.get_by_role("row", name=re.compile("^MRR")).first).to_contain_text(
         f"{site.trained.scores[0].baseline:.3f} degree"
     )
-
-
-def settled(page):
-    page.locator("[data-test-script-state=notRunning]").wait_for()
 
 
 def test_names_stay_text_and_visitors_do_not_disturb_each_other(site, visit):

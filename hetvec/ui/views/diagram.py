@@ -9,7 +9,7 @@ import streamlit as st
 
 from hetvec.ui.data.atlas import Node
 from hetvec.ui.views.html import address, short
-from hetvec.ui.views.widgets import go
+from hetvec.ui.views.widgets import chart_key, go
 
 # Mid tones, which read on the light and the dark background alike.
 KIND_COLOURS = {"cause": "#e0812f", "symptom": "#3d8fdc", "treatment": "#22a573"}
@@ -43,7 +43,7 @@ class Group:
     spokes: list[Spoke]
 
 
-def draw_star(centre: Node, groups: Sequence[Group], key: str) -> None:
+def draw_star(centre: Node, groups: Sequence[Group]) -> None:
     """The centre with each group's nodes together, on an arc to its left or right."""
     points = [dot(centre, 0.5, 0.5, CENTRE, 22, "inside")]
     points[0]["label"] |= PILL
@@ -81,7 +81,7 @@ def draw_star(centre: Node, groups: Sequence[Group], key: str) -> None:
                 slot += 1
             slot += 0.5
     legend = {group.name: group.colour for group in groups}
-    draw(points, lines, nodes, legend, key, 540, int(slots * 19) + 60)
+    draw(points, lines, nodes, legend, 540, int(slots * 19) + 60)
 
 
 def draw(
@@ -89,11 +89,11 @@ def draw(
     lines: list[dict[str, Any]],
     nodes: Sequence[Node],
     legend: Mapping[str, str],
-    key: str,
     width: int,
     height: int,
 ) -> None:
     """Draw the unit square, with pan and zoom. A click on `points[i]` opens `nodes[i]`."""
+    key = chart_key(nodes)
 
     def open_clicked() -> None:
         for group in st.session_state[key].selection.selected:

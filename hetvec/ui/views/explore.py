@@ -31,7 +31,6 @@ from hetvec.ui.views.widgets import (
     WEAK,
     Visit,
     caution,
-    chart_key,
     export,
     inferred_row,
     score_text,
@@ -57,11 +56,13 @@ def explore(visit: Visit) -> None:
     with main:
         show(heading(scene.atlas, node), _facts(scene.atlas, node))
         if panels:
-            _diagram(scene, node, panels, colours, near.get(node.label, []))
+            _diagram(node, panels, colours, near.get(node.label, []))
         else:
             show(notice("The graph records no links for this node."))
         for first in range(0, len(panels), 3):
-            for number, column in zip(range(first, len(panels)), st.columns(min(len(panels), 3)), strict=False):
+            for number, column in zip(
+                range(first, len(panels)), st.columns(min(len(panels), 3)), strict=False
+            ):
                 with column:
                     _panel(scene, panels[number], colours[number], number)
     with side:
@@ -70,7 +71,9 @@ def explore(visit: Visit) -> None:
 
 def heading(atlas: Atlas, node: Node, lead: str = "") -> Markup:
     title = tag("h1", lead, link(node) if lead else short(node.name, 200))
-    return title + aside(node.label, node.id != node.name and node.id, counted(atlas.degrees[node.number], "link"))
+    return title + aside(
+        node.label, node.id != node.name and node.id, counted(atlas.degrees[node.number], "link")
+    )
 
 
 def _welcome(atlas: Atlas) -> None:
@@ -228,9 +231,7 @@ def _reading(panel: Panel) -> str:
     )
 
 
-def _diagram(
-    scene: Scene, node: Node, panels: Sequence[Panel], colours: list[str], near: list[Inferred]
-) -> None:
+def _diagram(node: Node, panels: Sequence[Panel], colours: list[str], near: list[Inferred]) -> None:
     guesses = {
         panel: [x for _, found in panel.predicted for x in found if not x.weak][:3]
         for panel in panels
@@ -254,5 +255,7 @@ def _diagram(
     if near:
         spokes = [Spoke(x.node, "near in the embedding", score_text(x.score)) for x in near[:3]]
         groups.append(Group("Near", "near", diagram.GREY, spokes))
-    diagram.draw_star(node, groups, chart_key("star", scene))
-    show(tag("p.aside.key", "Solid links are recorded. Dashed ones are inferred, with their score."))
+    diagram.draw_star(node, groups)
+    show(
+        tag("p.aside.key", "Solid links are recorded. Dashed ones are inferred, with their score.")
+    )

@@ -58,7 +58,7 @@ def embedding_map(visit: Visit) -> None:
         if marked and vectors_for(scene, marked[0]):
             series.append(_pin(marked[0].name, sample.place(vectors.of(marked[0])).tolist()))
     with left:
-        key = chart_key("map", scene)
+        key = chart_key(sample.nodes[at] for places in grouped.values() for at in places)
         chosen = st.echarts_chart(
             _spec(series, list(grouped)),
             height=540,

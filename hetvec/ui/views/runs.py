@@ -98,7 +98,8 @@ def _details(record: RunRecord, scene: Scene | None) -> None:
     times = [f"{step} {seconds:,.1f} s" for step, seconds in record.timings.items()]
     scores = [
         (
-            metric_name(score) + (f" ({_SUBSETS.get(score.subset, score.subset)})" if score.subset != "test" else ""),
+            metric_name(score)
+            + (f" ({_SUBSETS.get(score.subset, score.subset)})" if score.subset != "test" else ""),
             meter(score.value, f"{score.value:.3f}"),
             meter(score.baseline, f"{score.baseline:.3f} {score.baseline_name}"),
             f"{score.count:,}",

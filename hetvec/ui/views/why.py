@@ -25,7 +25,7 @@ from hetvec.ui.views.html import (
     table,
     tag,
 )
-from hetvec.ui.views.widgets import WEAK, Visit, caution, chart_key, export, score_text
+from hetvec.ui.views.widgets import WEAK, Visit, caution, export, score_text
 
 _PATHS = 8
 _PATTERNS = 6
@@ -48,7 +48,7 @@ def why(visit: Visit) -> None:
                 "links or on popularity, so give it little weight."
             )
         )
-    _diagram(scene, found)
+    _diagram(found)
     left, right = st.columns([3, 2], gap="large")
     with left:
         rows = [(_in_words(x), meter(x.share, _percent(x.share))) for x in found]
@@ -127,7 +127,7 @@ def _table(found: Sequence[Reason]) -> pa.Table:
     )
 
 
-def _diagram(scene: Scene, found: Sequence[Reason]) -> None:
+def _diagram(found: Sequence[Reason]) -> None:
     """The two nodes at the sides, and the paths' inner nodes in two columns between them."""
     start, end = found[0].nodes[0], found[0].nodes[-1]
     columns: dict[Node, int] = {start: 0, end: 3}
@@ -152,5 +152,5 @@ def _diagram(scene: Scene, found: Sequence[Reason]) -> None:
         lines.append({**line, "label": diagram.caption(relation, diagram.GREY)})
     tallest = max(list(columns.values()).count(column) for column in (1, 2))
     legend = dict(zip(labels, colours, strict=True))
-    key, height = chart_key("paths", scene), max(180, 70 + 40 * tallest)
-    diagram.draw(points, lines, nodes, legend, key, 860, height)
+    height = max(180, 70 + 40 * tallest)
+    diagram.draw(points, lines, nodes, legend, 860, height)

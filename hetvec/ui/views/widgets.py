@@ -1,6 +1,6 @@
 """What several pages share: the visit, moving between pages, exports and standard remarks."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from urllib.parse import parse_qs
 
@@ -41,9 +41,10 @@ def option(name: str, choices: Collection[str]) -> str | None:
     return value if value in choices else None
 
 
-def chart_key(name: str, scene: Scene) -> str:
-    shown = scene.read_at, scene.run, str(st.query_params), st.session_state.get("moves")
-    return f"{name}-{abs(hash(shown))}"
+def chart_key(nodes: Iterable[Node]) -> str:
+    """A selection is a list of places, so it must last only while the same nodes are drawn."""
+    shown = *nodes, str(st.query_params), st.session_state.get("moves")
+    return f"chart-{abs(hash(shown))}"
 
 
 def export(run: str | None, name: str, table: Callable[[], pa.Table], key: object = "") -> None:
