@@ -85,6 +85,13 @@ def cluster(workers: int) -> Iterator[None]:
             yield
 
 
+def session_folder() -> str:
+    """Ray's scratch folder on this machine, which goes with a local cluster."""
+    from ray._private.worker import global_worker
+
+    return global_worker.node.get_session_dir_path()
+
+
 def share_of(workers: int, device: str) -> Share:
     """Divide the cluster among the workers, with at most `thread_count()` cores for each."""
     import ray

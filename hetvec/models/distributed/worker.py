@@ -4,14 +4,13 @@ import os
 import socket
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import gettempdir
 from typing import Any
 from uuid import uuid4
 
 import torch.distributed as dist
 
 from hetvec.errors import HetvecError
-from hetvec.models.distributed.cluster import Share
+from hetvec.models.distributed.cluster import Share, session_folder
 from hetvec.models.distributed.team import Team
 
 
@@ -35,14 +34,15 @@ class Worker:
 
 
 def serve(share: Share, keeper: Any) -> None:
-    """Work until the keeper closes. After a restart, the unfinished work is offered again."""
+    """Work while the keeper lives. After a restart, the unfinished work is offered again."""
     import ray
 
+    keeper.enrol.remote(ray.util.get_current_placement_group())
     worker, number = Worker(_meet(share), share.device, keeper), 0
     try:
-        while offer := ray.get(keeper.work_after.remote(number)):
-            number = offer[0]
-            _do(offer[1].pop(), worker)
+        while True:
+            number, work = ray.get(keeper.work_after.remote(number))
+            _do(work.pop(), worker)
     except HetvecError as error:
         # Raised, it would make Ray Train start again, only to be refused again.
         ray.get(keeper.finish.remote(error))
@@ -56,7 +56,6 @@ def _do(work: Any, worker: Worker) -> None:
     result = ray.get(work)(worker)
     worker.team.agree(0)  # The work is finished only when every worker has finished it.
     if not worker.team.rank:
-        # Ray would fetch a reference that is not inside a list, and unpack it in the keeper.
         ray.get(worker.keeper.finish.remote([ray.put(result)]))
 
 
@@ -70,7 +69,7 @@ def _meet(share: Share) -> Team:
     if context.get_local_world_size() == team.size:
         loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
         os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
-        place = Path(gettempdir(), f"hetvec-{uuid4().hex}").as_uri()
+        place = Path(session_folder(), f"meeting-{uuid4().hex}").as_uri()
     else:
         with socket.create_server((ray.util.get_node_ip_address(), 0)) as free:
             place = "tcp://{}:{}".format(*free.getsockname())
