@@ -35,7 +35,7 @@ class HGT(Network):
         layers: int,
         dropout: float = 0.2,
         norm: bool = True,
-        mixed_precision: bool = True,
+        mixed_precision: bool = False,
     ) -> None:
         if dim % heads:
             raise SettingsError(f"dim = {dim} must be a multiple of heads = {heads}.")
@@ -44,7 +44,7 @@ class HGT(Network):
         self.heads, self.mixed_precision = heads, mixed_precision
 
     def forward(self, x: Tensor, plan: Plan) -> Tensor:
-        """Training on the Triton kernels multiplies in bfloat16; sums and inference use float32."""
+        """With `mixed_precision`, training on Triton multiplies in bfloat16 and sums in float32."""
         if self.mixed_precision and self.training and self.engine == "gpu":
             with torch.autocast("cuda", torch.bfloat16):
                 return super().forward(x, plan)

@@ -234,7 +234,8 @@ def test_training_finds_the_one_relation_that_tells_the_class():
     edges = {"A.TELLS.B": list(enumerate(told)), "A.NOISE.B": list(enumerate(noise))}
     graph = MessageGraph.from_graph(make_graph({"A": size, "B": size}, edges))
     torch.manual_seed(0)
-    network, x = HGT(graph.schema, DIM, 2, 1).to(GPU), inputs(graph).to(GPU)
+    network = HGT(graph.schema, DIM, 2, 1, mixed_precision=True).to(GPU)
+    x = inputs(graph).to(GPU)
     x[:size] = 1
     plan = plan_layers(graph, 1, np.arange(size)).to(GPU)
     optimizer = torch.optim.Adam(network.parameters(), 0.02)
