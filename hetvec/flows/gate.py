@@ -89,6 +89,21 @@ def check_not_worse(ours: np.ndarray, theirs: np.ndarray, run_id: str) -> None:
         )
 
 
+def check_not_collapsed(ours: np.ndarray, theirs: np.ndarray, rival: RunRecord) -> None:
+    """Hold a fit of scrambled edges, on which the rival's fit fails just as badly as it does.
+
+    After a real change, however large, the new fit is well ahead of the old one.
+    """
+    if len(ours) < FEWEST_CASES or not rival.scores or rival.scores[0].count < FEWEST_CASES:
+        return
+    before = rival.scores[0].value
+    if ours.mean() + 3 * _error(ours) < before / 2 and not is_worse(theirs, ours):
+        hold(
+            f"it scores {ours.mean():.3f} on {len(ours):,} held-out cases, where run {rival.id} "
+            f"scored {before:.3f} on the graph of its day, so the edges may be scrambled"
+        )
+
+
 def check_beats_baseline(ours: np.ndarray, baseline: np.ndarray, name: str) -> None:
     """Hold a predictor that is not ahead of the trivial one, in a one-sided test at 5%."""
     if len(ours) >= FEWEST_CASES and np.mean(ours - baseline) <= 1.645 * _error(ours - baseline):

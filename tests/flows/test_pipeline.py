@@ -68,6 +68,14 @@ def test_vectors_follow_a_large_change():
     assert purity(record, lambda rows: np.argsort(order)[rows] % 20) > 0.9
 
 
+def test_scrambled_edges_are_held_although_no_fit_could_do_better_on_them():
+    run_on(GRAPH)
+    rng = np.random.default_rng(0)
+    edges = {name: Edges(e.source, rng.permutation(e.target)) for name, e in GRAPH.edges.items()}
+    with pytest.raises(HeldError, match="may be scrambled"):
+        run_on(replace(GRAPH, edges=edges))
+
+
 def test_an_evaluation_fit_sees_no_held_out_edge_and_no_earlier_fit(monkeypatch):
     run_on(GRAPH)
     calls, embed = [], WalkEmbedder.embed

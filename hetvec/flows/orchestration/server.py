@@ -6,6 +6,7 @@ stops once no lock is held, however its users ended.
 
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from threading import Thread
 from urllib.request import ProxyHandler, build_opener
@@ -111,18 +113,29 @@ def _start(folder: Path, login: str) -> subprocess.Popen[bytes]:
             start_new_session=True,
         )
     try:
+        # The caller needs this next, and it takes seconds that would otherwise be spent waiting.
+        import_module("prefect.flow_engine")
         deadline = time.monotonic() + _START_SECONDS
         while not _answers(folder):
             if process.poll() is not None or time.monotonic() > deadline:
-                raise RunError(
-                    f"Prefect's server did not start; {folder / 'server.log'} says why. If its "
-                    f"database is damaged, delete {folder}, which holds no results."
-                )
+                raise _failure(folder)
             time.sleep(0.1)
     except BaseException:
         process.kill()
         raise
     return process
+
+
+def _failure(folder: Path) -> RunError:
+    if shutil.disk_usage(folder).free < 2**24:
+        return RunError(
+            f"No space is left on the disk of {folder}, so Prefect's server cannot start. Nothing "
+            "stored earlier was harmed. Make room there, and run again."
+        )
+    return RunError(
+        f"Prefect's server did not start; {folder / 'server.log'} says why. If its database is "
+        f"damaged, delete {folder}, which holds no results."
+    )
 
 
 def _answers(folder: Path) -> bool:

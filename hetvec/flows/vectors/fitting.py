@@ -103,6 +103,7 @@ def judge_vectors(run: Run, graph: Graph, compute: Compute) -> None:
         if len(theirs):
             run.update(reports={"gate": _compared(run, record.id, float(theirs.mean()))})
         gate.check_not_worse(ours, theirs, record.id)
+        gate.check_not_collapsed(ours, theirs, record)
 
 
 def _compared(run: Run, rival: str, outcome: float | str) -> dict[str, Any]:
