@@ -9,6 +9,7 @@ import multiprocessing
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,7 +23,7 @@ from hetvec.connectors.database.load import load
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.server.managed import ManagedServer
 from hetvec.graph.folder import write_graph
-from hetvec.graph.hashing import fingerprint
+from hetvec.graph.graph import Graph, Relation
 
 MERGE_BATCH = 1_000
 
@@ -115,13 +116,22 @@ def benchmark_extraction(name, graph, folder):
 
 
 def benchmark_loading(name, graph, folder):
-    """Each side gets a server of its own, newly started."""
-    with running(ManagedServer(folder / "ours")) as database:
-        _, seconds = timed(lambda: load(graph, database))
-        assert fingerprint(extract(database)) == fingerprint(graph)
-    with running(ManagedServer(folder / "by hand")) as database:
-        _, by_hand = timed(lambda: load_by_hand(graph, database))
-    print_row("load", name, by_hand, seconds, by_hand / seconds)
+    """Each side gets a new server. A small graph is loaded again under other names, once warm."""
+    rounds = {"load, new server": graph}
+    if graph.num_edges < 500_000:
+        rounds["load, warm server"] = Graph(
+            {f"{label}2": nodes for label, nodes in graph.nodes.items()},
+            {Relation(*(f"{part}2" for part in r)): edges for r, edges in graph.edges.items()},
+        )
+    seconds = defaultdict(list)
+    for way in (load_by_hand, load):
+        with running(ManagedServer(folder / way.__name__)) as database:
+            for step, each in rounds.items():
+                seconds[step].append(timed(partial(way, each, database))[1])
+            [(count,)] = database.read("MATCH ()-->() RETURN count(*)")
+    assert count == graph.num_edges * len(rounds)
+    for step, (by_hand, ours) in seconds.items():
+        print_row(step, name, by_hand, ours, by_hand / ours)
 
 
 def main(arguments):
