@@ -165,7 +165,8 @@ def has_edges(graph: Graph) -> np.ndarray:
 
 
 def _walker(dim: int, compute: Compute) -> Embedder:
-    return registry.create("metapath2vec", Embedder, {"dim": dim}, compute)
+    # A short window, since the network itself looks further.
+    return registry.create("metapath2vec", Embedder, {"dim": dim, "window": 4}, compute)
 
 
 def _principal_axes(block: Matrix, most: int, rng: np.random.Generator) -> np.ndarray:

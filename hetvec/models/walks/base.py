@@ -24,7 +24,7 @@ class WalkConfig(Settings, frozen=True):
         None, description="By default 10, and up to 40 on a graph of under 20,000 nodes."
     )
     walk_length: int = Field(40, ge=2, le=10_000, description="Nodes in a walk.")
-    window: int = Field(4, ge=1, le=100, description="How far along a walk a node sees.")
+    window: int = Field(7, ge=1, le=100, description="How far along a walk a node sees.")
     negatives: int = Field(5, ge=1, le=100, description="Weight of noise against each true pair.")
     epochs: PositiveInt = Field(1, description="Passes, each over fresh walks.")
     learning_rate: float = Field(0.015, gt=0, le=0.1, description="It falls linearly to zero.")
