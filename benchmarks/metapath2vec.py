@@ -1,6 +1,6 @@
 """metapath2vec beside gensim and PyG, and what its vectors are good for.
 
-python -m benchmarks.metapath2vec [gensim] [pyg] [treats] [stability] [scale] [--device cuda]
+python -m benchmarks.metapath2vec [gensim] [pyg] [quality] [treats] [stability] [scale]
 """
 
 import argparse
@@ -146,6 +146,19 @@ def beside_pyg(device):
         print_row(f"PyG, rate {rate}", epochs, seconds, accuracy, seconds / our_time)
 
 
+def quality(device):
+    """Default settings, to compare one device's vectors and time with another's."""
+    print_row("graph", "seconds", "score")
+    for name in ("acm_heco", "ppi"):
+        graph = public_graph(name)
+        embedding, seconds = timed(lambda graph=graph: method(device).embed(graph))
+        if name == "ppi":
+            score = micro_f1(embedding.on(graph)[0], node_labels(graph))
+        else:
+            score = paper_accuracy(graph, embedding.labels["Paper"].vectors)
+        print_row(name, seconds, score)
+
+
 def treats(device):
     """Hide a fifth of TREATS, and rank all drugs for each hidden edge's disease by cosine."""
     whole, relation = public_graph("disease_kg"), Relation("Drug", "TREATS", "Disease")
@@ -212,6 +225,7 @@ def scale(device):
 PARTS = {
     "gensim": beside_gensim,
     "pyg": beside_pyg,
+    "quality": quality,
     "treats": treats,
     "stability": stability,
     "scale": scale,
