@@ -28,9 +28,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.hetvec: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --no-compile -e .
+	$(BIN)/python -m pip install -e .
 	touch $@
 
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --no-compile -e ".[$*]"
+	$(BIN)/python -m pip install -e ".[$*]"
 	touch $@ .venv/.hetvec
