@@ -71,6 +71,6 @@ def _refuse_other_data(database: Database, graph: Graph) -> None:
             others -= database.read(query, ids=nodes.ids.to_pylist())[0][0]
     if others:
         raise InputError(
-            f"The managed server holds {others:,} nodes that are not the demo's, and the demo would "
-            "mix with them. Nothing was written. Set HETVEC_HOME to a new folder for the demo."
+            f"The managed server holds {others:,} nodes that are not the demo's, and the demo "
+            "would mix with them. Nothing was written. Set HETVEC_HOME to a new folder for it."
         )

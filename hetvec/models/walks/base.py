@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class WalkConfig(Settings, frozen=True):
     dim: int = Field(128, ge=1, le=4096, description="Length of each vector.")
     walks_per_node: PositiveInt | None = Field(
-        None, description="By default 10, and up to 40 on a graph of under 20,000 nodes."
+        None, description="By default 10, and up to 40 on a graph of under 4,000 nodes."
     )
     walk_length: int = Field(40, ge=2, le=10_000, description="Nodes in a walk.")
     window: int = Field(7, ge=1, le=100, description="How far along a walk a node sees.")
@@ -85,7 +85,7 @@ class WalkEmbedder(Embedder[WalkConfigT]):
         return space.to_embedding(graph, model, model.reached & changed, {"device": "cpu"}, live)
 
     def _walks_per_node(self, walks: Walks) -> int:
-        usual = min(max(200_000 // len(walks.starts), 10), 40)
+        usual = min(max(40_000 // len(walks.starts), 10), 40)
         return (self.config.walks_per_node or usual) * self.config.epochs
 
     def _untrained(self, graph: Graph, walks: Walks) -> SkipGram:
