@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
 from pathlib import Path
@@ -55,15 +55,15 @@ def on_workers(
         try:
             # Ray would fetch a reference that is not inside a list, and unpack it in the keeper.
             outcome = ray.get(keeper.run.remote([ray.put(work)], checkpoint))
-            if isinstance(outcome, HetvecError):
-                raise outcome
-            # The result's arrays lie in the cluster's memory, which they must outlive.
-            result = deepcopy(ray.get(outcome[0]))
         except BaseException:
-            _stop(keeper)
+            ray.kill(keeper)
             raise
+        if isinstance(outcome, HetvecError):
+            _stop(keeper)
+            raise outcome
         idle[key] = keeper
-        return result
+        # The result's arrays lie in the cluster's memory, which they must outlive.
+        return deepcopy(ray.get(outcome[0]))
 
 
 def _start(workers: int, share: Share) -> Any:
@@ -76,12 +76,10 @@ def _start(workers: int, share: Share) -> Any:
 
 
 def _stop(keeper: Any) -> None:
-    """The workers end with their keeper, but Ray would keep their CPUs and GPUs reserved."""
+    """Let the run end by itself, so that Ray Train gives back the CPUs and GPUs it reserved."""
     import ray
 
-    reservation = None
-    with suppress(ray.exceptions.RayError):
-        reservation = ray.get(keeper.reservation.remote(), timeout=5)
-    ray.kill(keeper)
-    if reservation:
-        ray.util.remove_placement_group(reservation)
+    try:
+        ray.get(keeper.close.remote())
+    finally:
+        ray.kill(keeper)

@@ -23,7 +23,7 @@ class Keeper:
         self._offered = asyncio.Condition()
         self._number = 0
         self._work: Any = None
-        self._reservation: Any = None
+        self._closed = False
 
     async def run(self, work: Any, file: Path | None) -> Any:
         """Offer work to the workers, and return what one `finish`es with, or why none could."""
@@ -43,18 +43,20 @@ class Keeper:
             "every machine, or lower workers to save memory."
         )
 
-    async def enrol(self, reservation: Any) -> None:
-        self._reservation = reservation
-
-    async def reservation(self) -> Any:
-        """The placement group in which the workers run."""
-        return self._reservation
-
-    async def work_after(self, number: int) -> tuple[int, Any]:
-        """Wait for unfinished work with a higher number."""
+    async def work_after(self, number: int) -> tuple[int, Any] | None:
+        """Wait for unfinished work with a higher number, or for the end."""
         async with self._offered:
-            await self._offered.wait_for(lambda: self._work is not None and self._number > number)
-            return self._number, self._work
+            await self._offered.wait_for(
+                lambda: self._closed or (self._work is not None and self._number > number)
+            )
+            return None if self._closed else (self._number, self._work)
+
+    async def close(self) -> None:
+        async with self._offered:
+            self._closed = True
+            self._offered.notify_all()
+        if self._fit:
+            await asyncio.wait([self._fit])
 
     async def finish(self, outcome: Any) -> None:
         self._work = None

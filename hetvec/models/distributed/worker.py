@@ -34,14 +34,13 @@ class Worker:
 
 
 def serve(share: Share, keeper: Any) -> None:
-    """Work while the keeper lives. After a restart, the unfinished work is offered again."""
+    """Work until the keeper closes. After a restart, the unfinished work is offered again."""
     import ray
 
-    keeper.enrol.remote(ray.util.get_current_placement_group())
     worker, number = Worker(_meet(share), share.device, keeper), 0
     try:
-        while True:
-            number, work = ray.get(keeper.work_after.remote(number))
+        while offer := ray.get(keeper.work_after.remote(number)):
+            number, work = offer
             _do(work.pop(), worker)
     except HetvecError as error:
         # Raised, it would make Ray Train start again, only to be refused again.
