@@ -107,7 +107,8 @@ def _entrants(
     task: TrainSpec, methods: Sequence[str], settings: Mapping[str, Any], pretrained: str | None
 ) -> dict[str, TrainSpec]:
     names = methods or [task.method_name, "hgt" if pretrained else "metapath2vec"]
-    specs, known = {}, set()
+    specs = {}
+    known: set[str] = set()
     for name in names:
         method = registry.lookup(name)
         keys = {

@@ -21,9 +21,11 @@ DEFAULT_PATH = Path("hetvec.toml")
 class Schedule(Settings, frozen=True):
     """When `hetvec serve` starts the flow."""
 
-    interval_seconds: PositiveInt | None = Field(None, description="Time between two starts.")
-    cron: str | None = Field(None, description="A cron expression, such as '0 2 * * *'.")
-    timezone: str = Field("UTC", description="The zone that `cron` is read in.")
+    interval_seconds: PositiveInt | None = Field(
+        default=None, description="Time between two starts."
+    )
+    cron: str | None = Field(default=None, description="A cron expression, such as '0 2 * * *'.")
+    timezone: str = Field(default="UTC", description="The zone that `cron` is read in.")
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -40,9 +42,14 @@ class Schedule(Settings, frozen=True):
 class Gate(Settings, frozen=True):
     """What a run must show before it is published."""
 
-    evaluate: bool = Field(True, description="Score vectors by a second fit, with edges held out.")
+    evaluate: bool = Field(
+        default=True, description="Score vectors by a second fit, with edges held out."
+    )
     max_loss: float = Field(
-        0.3, ge=0, le=1, description="Hold a graph that lost more than this share of its data."
+        default=0.3,
+        ge=0,
+        le=1,
+        description="Hold a graph that lost more than this share of its data.",
     )
 
 
@@ -50,25 +57,41 @@ class Config(Settings, frozen=True):
     """One pipeline: vectors, encoders and tasks, all from one reading of a graph."""
 
     method: str | None = Field(
-        None, description="The embedder; metapath2vec if only `write` is set."
+        default=None, description="The embedder; metapath2vec if only `write` is set."
     )
-    write: str | None = Field(None, description="The property that the vectors are published as.")
-    settings: dict[str, Any] = Field({}, description="The embedder's settings, as `--set` takes.")
+    write: str | None = Field(
+        default=None, description="The property that the vectors are published as."
+    )
+    settings: dict[str, Any] = Field(
+        default={}, description="The embedder's settings, as `--set` takes."
+    )
     name: str | None = Field(
-        None, min_length=1, description="Names the pipeline; by default `write`."
+        default=None, min_length=1, description="Names the pipeline; by default `write`."
     )
-    graph: Path | None = Field(None, description="Read this folder or file, not the database.")
-    seed: NonNegativeInt = Field(0, description="Seeds every random choice.")
-    device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
-    deterministic: bool = Field(False, description="Give identical bytes for a seed, on the CPU.")
-    keep: int = Field(KEEP, ge=1, description="How many runs of each status are kept, per model.")
-    secret: str | None = Field(None, description="A Prefect Secret block that holds the login.")
-    pretrain: tuple[PretrainSpec, ...] = Field((), description="Encoders to pre-train.")
-    tasks: tuple[TrainSpec, ...] = Field((), description="What to predict.")
-    schedule: Schedule | None = Field(None, description="When `hetvec serve` starts the flow.")
-    gate: Gate = Field(Gate(), description="What a run must show before it is published.")
-    select: Selection = Field(Selection(), description="Which part of the database is read.")
-    roles: tuple[Role, ...] = Field((), description="The dashboard's panels.")
+    graph: Path | None = Field(
+        default=None, description="Read this folder or file, not the database."
+    )
+    seed: NonNegativeInt = Field(default=0, description="Seeds every random choice.")
+    device: str = Field(default="auto", description="auto, cpu, cuda or cuda:N.")
+    deterministic: bool = Field(
+        default=False, description="Give identical bytes for a seed, on the CPU."
+    )
+    keep: int = Field(
+        default=KEEP, ge=1, description="How many runs of each status are kept, per model."
+    )
+    secret: str | None = Field(
+        default=None, description="A Prefect Secret block that holds the login."
+    )
+    pretrain: tuple[PretrainSpec, ...] = Field(default=(), description="Encoders to pre-train.")
+    tasks: tuple[TrainSpec, ...] = Field(default=(), description="What to predict.")
+    schedule: Schedule | None = Field(
+        default=None, description="When `hetvec serve` starts the flow."
+    )
+    gate: Gate = Field(default=Gate(), description="What a run must show before it is published.")
+    select: Selection = Field(
+        default=Selection(), description="Which part of the database is read."
+    )
+    roles: tuple[Role, ...] = Field(default=(), description="The dashboard's panels.")
 
     @property
     def title(self) -> str:

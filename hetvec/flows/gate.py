@@ -49,7 +49,7 @@ def check_sound(embedding: Embedding) -> None:
         if not all(np.isfinite(table).all() for table in tables):
             problem = f"some {label} vectors are not finite"
             break
-        zeros += len(part.vectors) - np.count_nonzero(part.vectors.any(axis=1))
+        zeros += len(part.vectors) - int(np.count_nonzero(part.vectors.any(axis=1)))
         sample = unit_rows(part.vectors[:: len(part.vectors) // 1000 + 1])
         spread = max(spread, float(np.ptp(sample, axis=0).max()))
     else:

@@ -13,13 +13,23 @@ from hetvec.models.distributed.cluster import check_workers
 
 class PretrainSpec(Settings, frozen=True):
     name: str = Field(description="What the encoder is stored as, for `pretrained` to name.")
-    objective: str = Field("gpt-gnn", description="The pre-training method.")
-    encoder: str | None = Field(None, description="The network; by default the objective's own.")
-    settings: dict[str, Any] = Field({}, description="The objective's settings, as `--set` takes.")
-    before: float | date | None = Field(None, description="Use only what is earlier than this.")
-    within: tuple[str, ...] = Field((), description="Use only the fields that these nodes name.")
-    outside: tuple[str, ...] = Field((), description="Leave out the fields that these nodes name.")
-    workers: int = Field(1, description="Above 1, train data-parallel with Ray.")
+    objective: str = Field(default="gpt-gnn", description="The pre-training method.")
+    encoder: str | None = Field(
+        default=None, description="The network; by default the objective's own."
+    )
+    settings: dict[str, Any] = Field(
+        default={}, description="The objective's settings, as `--set` takes."
+    )
+    before: float | date | None = Field(
+        default=None, description="Use only what is earlier than this."
+    )
+    within: tuple[str, ...] = Field(
+        default=(), description="Use only the fields that these nodes name."
+    )
+    outside: tuple[str, ...] = Field(
+        default=(), description="Leave out the fields that these nodes name."
+    )
+    workers: int = Field(default=1, description="Above 1, train data-parallel with Ray.")
 
     @field_validator("name")
     @classmethod

@@ -12,13 +12,17 @@ from hetvec.tasks.task import Task
 
 
 class TrainSpec(Task, frozen=True):
-    method: str | None = Field(None, description="By default the best for the task.")
-    settings: dict[str, Any] = Field({}, description="The method's settings, as `--set` takes.")
-    pretrained: str | None = Field(None, description="The stored encoder to fine-tune.")
-    top_k: PositiveInt = Field(10, description="How many partners to keep for each node.")
-    workers: int = Field(1, description="Above 1, train a network data-parallel with Ray.")
+    method: str | None = Field(default=None, description="By default the best for the task.")
+    settings: dict[str, Any] = Field(
+        default={}, description="The method's settings, as `--set` takes."
+    )
+    pretrained: str | None = Field(default=None, description="The stored encoder to fine-tune.")
+    top_k: PositiveInt = Field(default=10, description="How many partners to keep for each node.")
+    workers: int = Field(default=1, description="Above 1, train a network data-parallel with Ray.")
     write: str | None = Field(
-        None, min_length=1, description="Publish as predicted_NAME, or as PREDICTED_NAME links."
+        default=None,
+        min_length=1,
+        description="Publish as predicted_NAME, or as PREDICTED_NAME links.",
     )
 
     @property

@@ -107,7 +107,9 @@ def tune(
             ]
             for (asked, own), outcome in zip(batch, fits([(trial, entries)]), strict=True):
                 error = outcome.error
-                attempts.append(Attempt(own, outcome.value, outcome.seconds, error and str(error)))
+                attempts.append(
+                    Attempt(own, outcome.value, outcome.seconds, str(error) if error else None)
+                )
                 errors += [error] if error else []
                 if asked:
                     study.tell(asked, -math.inf if error else outcome.value)

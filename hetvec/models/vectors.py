@@ -20,9 +20,13 @@ if TYPE_CHECKING:
 
 
 class VectorSettings(FeatureSettings, frozen=True):
-    embedding: str = Field("metapath2vec", description="An embedder whose vectors help, or none.")
-    dim: int = Field(64, ge=1, le=4096, description="Length of those vectors.")
-    embedding_settings: dict[str, Any] = Field({}, description="Its other settings, as a table.")
+    embedding: str = Field(
+        default="metapath2vec", description="An embedder whose vectors help, or none."
+    )
+    dim: int = Field(default=64, ge=1, le=4096, description="Length of those vectors.")
+    embedding_settings: dict[str, Any] = Field(
+        default={}, description="Its other settings, as a table."
+    )
 
     @model_validator(mode="after")
     def _embedder_exists(self) -> Self:

@@ -131,7 +131,7 @@ class LinkTrial(Trial):
                 name = None if time_property(task, columns) else time_property(task, own)
             else:
                 name = task.split if task.split not in columns else None
-            if name in own:
+            if name is not None and name in own:
                 columns[name] = own[name].take(rows)
         split = split_items(task, keys, columns, self._seed)
         if split.name == "random":

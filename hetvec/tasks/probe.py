@@ -41,7 +41,7 @@ class Probe:
     def score_embedding(self, embedding: Embedding) -> Evaluation:
         """Score vectors that were fitted on `graph`."""
         vectors, context = (embedding.on(self.graph, context)[0] for context in (False, True))
-        parts = [(np.zeros(0, np.uint64),) * 2 + (np.zeros(0),) * 3]
+        parts: list[tuple[np.ndarray, ...]] = [(np.zeros(0, np.uint64),) * 2 + (np.zeros(0),) * 3]
         parts += [
             self._rank(relation, vectors, context)
             for relation, tested in self._tested.items()

@@ -11,19 +11,31 @@ from hetvec.models.base import Settings
 class Task(Settings, frozen=True, populate_by_name=True):
     """What to predict, and how to hold data out for scoring."""
 
-    classify: str | None = Field(None, description="Label.property to predict.")
-    link: str | None = Field(None, description="[Source.]TYPE[.Target] to rank.")
+    classify: str | None = Field(default=None, description="Label.property to predict.")
+    link: str | None = Field(default=None, description="[Source.]TYPE[.Target] to rank.")
     for_label: str | None = Field(
-        None, alias="for", description="The end that gets a ranking: a label, source or target."
+        default=None,
+        alias="for",
+        description="The end that gets a ranking: a label, source or target.",
     )
-    split: str = Field("auto", description="auto, random, time, cold, or a property's name.")
-    test_share: float = Field(0.2, gt=0, le=0.5, description="Share held out for the score.")
-    validation_share: float = Field(0.1, ge=0, le=0.4, description="Share held out for choices.")
-    label_share: float = Field(1, gt=0, le=1, description="Share of training classes to use.")
-    time_property: str | None = Field(None, description="Orders a time split: year or time.")
-    candidates: Path | None = Field(None, description="A table of the only pairs to rank.")
+    split: str = Field(
+        default="auto", description="auto, random, time, cold, or a property's name."
+    )
+    test_share: float = Field(
+        default=0.2, gt=0, le=0.5, description="Share held out for the score."
+    )
+    validation_share: float = Field(
+        default=0.1, ge=0, le=0.4, description="Share held out for choices."
+    )
+    label_share: float = Field(
+        default=1, gt=0, le=1, description="Share of training classes to use."
+    )
+    time_property: str | None = Field(
+        default=None, description="Orders a time split: year or time."
+    )
+    candidates: Path | None = Field(default=None, description="A table of the only pairs to rank.")
     namesakes: str | None = Field(
-        None, description="Score a partner against those that share this property's value."
+        default=None, description="Score a partner against those that share this property's value."
     )
 
     @model_validator(mode="after")

@@ -10,24 +10,30 @@ class Selection(BaseModel, frozen=True, extra="forbid"):
     """
 
     labels: tuple[str, ...] = Field(
-        (), description="Only nodes with these labels. A node with several takes the first."
+        default=(), description="Only nodes with these labels. A node with several takes the first."
     )
-    exclude_labels: tuple[str, ...] = Field((), description="No node with any of these labels.")
-    types: tuple[str, ...] = Field((), description="Only these relationship types.")
-    exclude_types: tuple[str, ...] = Field((), description="None of these relationship types.")
-    properties: tuple[str, ...] | None = Field(None, description="Only these properties.")
-    exclude_properties: tuple[str, ...] = Field((), description="None of these properties.")
+    exclude_labels: tuple[str, ...] = Field(
+        default=(), description="No node with any of these labels."
+    )
+    types: tuple[str, ...] = Field(default=(), description="Only these relationship types.")
+    exclude_types: tuple[str, ...] = Field(
+        default=(), description="None of these relationship types."
+    )
+    properties: tuple[str, ...] | None = Field(default=None, description="Only these properties.")
+    exclude_properties: tuple[str, ...] = Field(default=(), description="None of these properties.")
     where: dict[str, str] = Field(
-        {}, description="By label or type, a Cypher condition on the node n or relationship r."
+        default={},
+        description="By label or type, a Cypher condition on the node n or relationship r.",
     )
     keys: dict[str, tuple[str, ...]] = Field(
-        {}, description="By label, the properties that identify a node; [] for element ids."
+        default={}, description="By label, the properties that identify a node; [] for element ids."
     )
     time: dict[str, str] = Field(
-        {}, description="By label or type, the property that becomes the column `time`."
+        default={}, description="By label or type, the property that becomes the column `time`."
     )
     queries: dict[str, str] = Field(
-        {}, description="New relationship types, each a query that returns source and target."
+        default={},
+        description="New relationship types, each a query that returns source and target.",
     )
 
     def keeps_property(self, owner: str, name: str) -> bool:

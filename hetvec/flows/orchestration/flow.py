@@ -16,7 +16,7 @@ from prefect.artifacts import (
 )
 from prefect.blocks.system import Secret
 from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas import filters
+from prefect.client.schemas import StateType, filters
 from prefect.states import Cancelled
 
 from hetvec.connectors.database.connection import Connection, TooBigError
@@ -49,7 +49,7 @@ def hetvec_flow(
     """
     settings = read_config(config) if isinstance(config, str) else validated(Config, config, "key")
     _drop_overdue_runs()
-    progress = create_progress_artifact(0, description="Steps done")
+    progress: Any = create_progress_artifact(0, description="Steps done")
     done: set[tuple[int, str]] = set()
 
     def execute(name: str, step: Callable[[], Any]) -> Any:
@@ -102,7 +102,7 @@ def _literal(text: str) -> str:
 def _from_block(name: str) -> Credentials:
     """A Secret block holds the password alone, or `uri`, `username`, `password` and `database`."""
     try:
-        value = Secret.load(name, _sync=True).get()  # type: ignore[union-attr]
+        value = Secret.load(name, _sync=True).get()  # type: ignore[union-attr, call-arg]
     except ValueError:
         raise SettingsError(f"Prefect has no Secret block {name!r}. Check `secret`.") from None
     if not isinstance(value, dict):
@@ -122,13 +122,14 @@ def _drop_overdue_runs() -> None:
     """This run does the work of those that fell due while the last one ran, so none pile up."""
     if not (deployment := runtime.deployment.id):
         return
+    now: Any = datetime.now(UTC)
     with get_client(sync_client=True) as client:
         overdue = filters.FlowRunFilter(
             deployment_id=filters.FlowRunFilterDeploymentId(any_=[deployment]),
             state=filters.FlowRunFilterState(
-                type=filters.FlowRunFilterStateType(any_=["SCHEDULED"])
+                type=filters.FlowRunFilterStateType(any_=[StateType.SCHEDULED])
             ),
-            expected_start_time=filters.FlowRunFilterExpectedStartTime(before_=datetime.now(UTC)),
+            expected_start_time=filters.FlowRunFilterExpectedStartTime(before_=now),
         )
         for run in client.read_flow_runs(flow_run_filter=overdue):
             if run.auto_scheduled:

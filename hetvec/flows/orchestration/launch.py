@@ -129,7 +129,7 @@ def prefect_server(own_server: bool) -> Iterator[LocalServer | None]:
     if not {"*", "127.0.0.1"} & set(exempt.split(",")):
         os.environ["no_proxy"] = f"{exempt},127.0.0.1".lstrip(",")
     with local_server() as server:
-        updates = {
+        updates: dict[Any, Any] = {
             settings.PREFECT_API_URL: f"{server.url}/api",
             settings.PREFECT_API_AUTH_STRING: server.login,
             settings.PREFECT_HOME: server.login_file.parent,

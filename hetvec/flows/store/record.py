@@ -18,7 +18,9 @@ class Score(BaseModel, frozen=True):
     baseline: float
     baseline_name: str = Field(description="Such as 'degree' or 'majority'.")
     count: int = Field(description="How many held-out cases were scored.")
-    subset: str = Field("test", description="Which held-out cases, such as 'test' or 'cold'.")
+    subset: str = Field(
+        default="test", description="Which held-out cases, such as 'test' or 'cold'."
+    )
 
 
 class RunRecord(BaseModel, frozen=True):
@@ -27,29 +29,41 @@ class RunRecord(BaseModel, frozen=True):
     format: int = FORMAT
     id: str
     status: Status = "running"
-    message: str = Field("", description="Why the run failed, or was held or skipped.")
+    message: str = Field(default="", description="Why the run failed, or was held or skipped.")
     command: str = Field(description="embed, refresh, pretrain, train or associate.")
-    name: str | None = Field(None, description="What its result is published or stored as.")
-    pipeline: str | None = Field(None, description="The config's name, for a run of the flow.")
+    name: str | None = Field(default=None, description="What its result is published or stored as.")
+    pipeline: str | None = Field(
+        default=None, description="The config's name, for a run of the flow."
+    )
     method: str = ""
-    config: dict[str, Any] = Field({}, description="Every setting, defaults included.")
+    config: dict[str, Any] = Field(default={}, description="Every setting, defaults included.")
     seed: int = 0
     workers: int = 1
     started: datetime
     finished: datetime | None = None
     versions: dict[str, str] = {}
-    devices: dict[str, str] = Field({}, description="What ran where, by step.")
-    source: str = Field("", description="The folder or database that the graph came from.")
-    fingerprint: str = Field("", description="Of the graph's content.")
-    counts: dict[str, Any] = Field({}, description="Nodes, edges, dropped, vectors, written.")
-    scores: list[Score] = Field([], description="The first is the one that the gate judges.")
-    reports: dict[str, Any] = Field({}, description="Each step's own account, such as its loss.")
-    timings: dict[str, float] = Field({}, description="Seconds, by finished step.")
-    database: str | None = Field(None, description="Identifies the database that it publishes to.")
-    previous: str | None = Field(None, description="The run that was live before this one.")
+    devices: dict[str, str] = Field(default={}, description="What ran where, by step.")
+    source: str = Field(default="", description="The folder or database that the graph came from.")
+    fingerprint: str = Field(default="", description="Of the graph's content.")
+    counts: dict[str, Any] = Field(
+        default={}, description="Nodes, edges, dropped, vectors, written."
+    )
+    scores: list[Score] = Field(
+        default=[], description="The first is the one that the gate judges."
+    )
+    reports: dict[str, Any] = Field(
+        default={}, description="Each step's own account, such as its loss."
+    )
+    timings: dict[str, float] = Field(default={}, description="Seconds, by finished step.")
+    database: str | None = Field(
+        default=None, description="Identifies the database that it publishes to."
+    )
+    previous: str | None = Field(default=None, description="The run that was live before this one.")
     publish_began: datetime | None = None
-    published: datetime | None = Field(None, description="When it last became the live run.")
-    by_hand: bool = Field(False, description="A person published it, whatever its score.")
+    published: datetime | None = Field(
+        default=None, description="When it last became the live run."
+    )
+    by_hand: bool = Field(default=False, description="A person published it, whatever its score.")
 
     @property
     def slot(self) -> tuple[str | None, ...]:

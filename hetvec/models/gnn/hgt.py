@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -72,7 +73,7 @@ class HGTLayer(nn.Module):
 
         # An untrained layer passes its neighbours' vectors on, which is worth most with few labels.
         passing = 1.5 * torch.eye(dim).repeat(labels, 1, 1)
-        self.per_label = nn.ParameterDict(
+        self.per_label: Any = nn.ParameterDict(
             {
                 "query": uniform(labels, dim, dim),
                 "query_bias": torch.zeros(labels, dim),
@@ -86,7 +87,7 @@ class HGTLayer(nn.Module):
         if norm:
             self.per_label["norm"] = torch.ones(labels, dim)
             self.per_label["norm_bias"] = torch.zeros(labels, dim)
-        self.per_channel = nn.ParameterDict(
+        self.per_channel: Any = nn.ParameterDict(
             {
                 "key_map": torch.eye(dim // heads).repeat(channels, heads, 1, 1),
                 "value_map": torch.eye(dim // heads).repeat(channels, heads, 1, 1),

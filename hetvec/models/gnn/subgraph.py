@@ -1,5 +1,7 @@
 """The subgraph that some nodes induce, at a cost that hubs do not raise."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -50,7 +52,7 @@ def _among(
     position: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     starts = np.zeros(len(nodes) + 1, np.int64)
-    kept = [np.int64(message) for message in range(0)]
+    kept: list[Any] = [np.int64(message) for message in range(0)]
     for row, node in enumerate(nodes):
         start = indptr[node]
         while start < indptr[node + 1]:

@@ -79,8 +79,10 @@ class Evidence:
         return self.of_queries(np.zeros(1, np.int32), np.zeros((1, 1), np.int32), 0)[1].shape[2]
 
     def use_embedding(self, embedding: Embedding | None) -> None:
-        self._embedding = embedding and Likeness.of(
-            self._graph, self._problem, embedding, self.partners_of
+        self._embedding = (
+            Likeness.of(self._graph, self._problem, embedding, self.partners_of)
+            if embedding
+            else None
         )
 
     def of_queries(

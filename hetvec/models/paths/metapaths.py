@@ -61,7 +61,11 @@ def property_hops(encoder: FeatureEncoder, blocks: Mapping[str, Mapping[str, Mat
         for name, block in blocks[label].items():
             if not issparse(block):
                 continue
-            column, end, matrix = encoder.columns[label][name], f"({label}.{name})", abs(block)
+            column, end, matrix = (
+                encoder.columns[label][name],
+                f"({label}.{name})",
+                csr_array(abs(block)),
+            )
             if isinstance(column, HashedText):
                 end, shared = _WORD, np.searchsorted(words, column.buckets)[matrix.indices]
                 matrix = csr_array(

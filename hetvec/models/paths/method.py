@@ -16,10 +16,14 @@ if TYPE_CHECKING:
 
 
 class PathsConfig(VectorSettings, frozen=True):
-    length: int = Field(3, ge=1, le=5, description="The most steps in a path.")
-    metapaths: int = Field(80, ge=1, le=512, description="How many of the strongest to keep.")
-    damping: float = Field(0.5, ge=0, le=1, description="How much less a hub counts.")
-    epochs: int = Field(20, ge=1, le=1000, description="The most; validation may stop sooner.")
+    length: int = Field(default=3, ge=1, le=5, description="The most steps in a path.")
+    metapaths: int = Field(
+        default=80, ge=1, le=512, description="How many of the strongest to keep."
+    )
+    damping: float = Field(default=0.5, ge=0, le=1, description="How much less a hub counts.")
+    epochs: int = Field(
+        default=20, ge=1, le=1000, description="The most; validation may stop sooner."
+    )
 
 
 class Paths(Ranker[PathsConfig]):

@@ -15,12 +15,20 @@ if TYPE_CHECKING:
 
 
 class GptGnnConfig(ObjectiveSettings, frozen=True):
-    edge_weight: float = Field(1, ge=0, description="Weight of edge generation in the loss.")
-    attribute_weight: float = Field(3, ge=0, description="Weight of attribute generation.")
-    generate_text: bool = Field(False, description="Also write each node's text, with an LSTM.")
-    masked_share: float = Field(0.5, gt=0, le=1, description="Of a node's edges to earlier ones.")
-    negatives: int = Field(255, ge=1, le=8192, description="Unlinked nodes from the same step.")
-    queue: int = Field(256, ge=0, le=8192, description="Unlinked nodes from earlier steps.")
+    edge_weight: float = Field(
+        default=1, ge=0, description="Weight of edge generation in the loss."
+    )
+    attribute_weight: float = Field(default=3, ge=0, description="Weight of attribute generation.")
+    generate_text: bool = Field(
+        default=False, description="Also write each node's text, with an LSTM."
+    )
+    masked_share: float = Field(
+        default=0.5, gt=0, le=1, description="Of a node's edges to earlier ones."
+    )
+    negatives: int = Field(
+        default=255, ge=1, le=8192, description="Unlinked nodes from the same step."
+    )
+    queue: int = Field(default=256, ge=0, le=8192, description="Unlinked nodes from earlier steps.")
 
     @model_validator(mode="after")
     def _has_a_loss(self) -> Self:

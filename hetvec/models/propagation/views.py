@@ -55,7 +55,7 @@ class Neighbourhoods:
         totals = sum(self.around(name, ones) for name in self.links)
         spread = x
         for _ in range(_ROUNDS):
-            spread = sum(self.around(name, spread) for name in self.links)
+            spread = sum((self.around(name, spread) for name in self.links), np.zeros_like(x))
             spread *= (1 - _RESTART) / np.maximum(totals, np.float32(1e-9))
             spread += _RESTART * x
         return spread

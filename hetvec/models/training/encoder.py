@@ -32,9 +32,12 @@ if TYPE_CHECKING:
 
 class EncoderSettings(TrainingSettings, frozen=True):
     pretraining: str | None = Field(
-        None, description="An objective, such as gpt-gnn, to pre-train with on the training graph."
+        default=None,
+        description="An objective, such as gpt-gnn, to pre-train with on the training graph.",
     )
-    pretraining_epochs: PositiveInt | None = Field(None, description="By default the objective's.")
+    pretraining_epochs: PositiveInt | None = Field(
+        default=None, description="By default the objective's."
+    )
 
     @field_validator("pretraining")
     @classmethod

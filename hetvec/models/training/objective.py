@@ -26,9 +26,11 @@ if TYPE_CHECKING:
 
 
 class ObjectiveSettings(TrainingSettings, frozen=True):
-    encoder: str = Field("hgt", description="The network to pre-train.")
-    learning_rate: float = Field(0.01, gt=0, le=1, description="The peak of a cosine schedule.")
-    node_dropout: float = Field(0.2, ge=0, lt=1, description="Of a node's whole input.")
+    encoder: str = Field(default="hgt", description="The network to pre-train.")
+    learning_rate: float = Field(
+        default=0.01, gt=0, le=1, description="The peak of a cosine schedule."
+    )
+    node_dropout: float = Field(default=0.2, ge=0, lt=1, description="Of a node's whole input.")
 
     @field_validator("encoder")
     @classmethod

@@ -9,11 +9,15 @@ from hetvec.models.base import Settings
 
 class FeatureSettings(Settings, frozen=True):
     include: tuple[str, ...] = Field(
-        (), description="Properties to use that the conventions leave out, as Label.property."
+        default=(),
+        description="Properties to use that the conventions leave out, as Label.property.",
     )
-    exclude: tuple[str, ...] = Field((), description="Properties not to use, as Label.property.")
+    exclude: tuple[str, ...] = Field(
+        default=(), description="Properties not to use, as Label.property."
+    )
     text_model: str | None = Field(
-        None, description="A sentence-transformers model for text. By default, hashed TF-IDF."
+        default=None,
+        description="A sentence-transformers model for text. By default, hashed TF-IDF.",
     )
 
     @field_validator("include", "exclude", mode="before")
@@ -25,25 +29,38 @@ class FeatureSettings(Settings, frozen=True):
 class ModelSettings(FeatureSettings, frozen=True):
     """What a stored encoder fixes, so that fine-tuning cannot change it."""
 
-    dim: int = Field(64, ge=1, le=4096, description="Width of each layer, and of the vectors.")
-    layers: int = Field(2, ge=1, le=16, description="How many hops a node sees.")
-    heads: PositiveInt = Field(4, description="Attention heads; they must divide dim.")
+    dim: int = Field(
+        default=64, ge=1, le=4096, description="Width of each layer, and of the vectors."
+    )
+    layers: int = Field(default=2, ge=1, le=16, description="How many hops a node sees.")
+    heads: PositiveInt = Field(default=4, description="Attention heads; they must divide dim.")
     feature_dim: int = Field(
-        64, ge=1, le=4096, description="A wider property is cut to this many principal axes."
+        default=64,
+        ge=1,
+        le=4096,
+        description="A wider property is cut to this many principal axes.",
     )
     structure_dim: int = Field(
-        64, ge=0, le=4096, description="Length of each node's metapath2vec input; 0 for none."
+        default=64,
+        ge=0,
+        le=4096,
+        description="Length of each node's metapath2vec input; 0 for none.",
     )
 
 
 class TrainingSettings(ModelSettings, frozen=True):
-    epochs: PositiveInt = Field(100, description="Steps on the full graph, or rounds of batches.")
-    learning_rate: float = Field(0.002, gt=0, le=1, description="The peak of a cosine schedule.")
-    weight_decay: float = Field(0.01, ge=0, le=10, description="AdamW's.")
-    dropout: float = Field(0, ge=0, lt=1, description="Of single values, in each layer.")
-    node_dropout: float = Field(0.5, ge=0, lt=1, description="Of a node's whole input.")
-    sampling: Literal["auto", "always", "never"] = Field(
-        "auto", description="Train on sampled batches; auto does when the full graph is too large."
+    epochs: PositiveInt = Field(
+        default=100, description="Steps on the full graph, or rounds of batches."
     )
-    batch_size: int = Field(512, ge=2, description="Examples in a sampled batch.")
-    batches: PositiveInt = Field(32, description="The most sampled batches in an epoch.")
+    learning_rate: float = Field(
+        default=0.002, gt=0, le=1, description="The peak of a cosine schedule."
+    )
+    weight_decay: float = Field(default=0.01, ge=0, le=10, description="AdamW's.")
+    dropout: float = Field(default=0, ge=0, lt=1, description="Of single values, in each layer.")
+    node_dropout: float = Field(default=0.5, ge=0, lt=1, description="Of a node's whole input.")
+    sampling: Literal["auto", "always", "never"] = Field(
+        default="auto",
+        description="Train on sampled batches; auto does when the full graph is too large.",
+    )
+    batch_size: int = Field(default=512, ge=2, description="Examples in a sampled batch.")
+    batches: PositiveInt = Field(default=32, description="The most sampled batches in an epoch.")

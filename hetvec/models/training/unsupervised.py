@@ -77,7 +77,7 @@ def pretrain(method: NeuralObjective, graph: Graph, folder: Path) -> dict[str, A
 
 def embed(method: NeuralObjective, graph: Graph, start: Embedding | None) -> Embedding:
     check_properties(graph, method.config.include + method.config.exclude)
-    earlier = start and StoredEncoder.from_state(start.state)
+    earlier = StoredEncoder.from_state(start.state) if start else None
     usable = earlier and _can_continue(method, graph, earlier)
     trained = fit_objective(method, graph, earlier if usable else None)
     with seeded(method.compute):

@@ -19,16 +19,20 @@ if TYPE_CHECKING:
 
 
 class WalkConfig(Settings, frozen=True):
-    dim: int = Field(128, ge=1, le=4096, description="Length of each vector.")
+    dim: int = Field(default=128, ge=1, le=4096, description="Length of each vector.")
     walks_per_node: PositiveInt | None = Field(
-        None, description="By default 10, and up to 40 on a graph of under 4,000 nodes."
+        default=None, description="By default 10, and up to 40 on a graph of under 4,000 nodes."
     )
-    walk_length: int = Field(40, ge=2, le=10_000, description="Nodes in a walk.")
-    window: int = Field(7, ge=1, le=100, description="How far along a walk a node sees.")
-    negatives: int = Field(5, ge=1, le=100, description="Weight of noise against each true pair.")
-    epochs: PositiveInt = Field(1, description="Passes, each over fresh walks.")
-    learning_rate: float = Field(0.015, gt=0, le=0.1, description="It falls linearly to zero.")
-    weight: str = Field("weight", description='The edge property to follow; "" for none.')
+    walk_length: int = Field(default=40, ge=2, le=10_000, description="Nodes in a walk.")
+    window: int = Field(default=7, ge=1, le=100, description="How far along a walk a node sees.")
+    negatives: int = Field(
+        default=5, ge=1, le=100, description="Weight of noise against each true pair."
+    )
+    epochs: PositiveInt = Field(default=1, description="Passes, each over fresh walks.")
+    learning_rate: float = Field(
+        default=0.015, gt=0, le=0.1, description="It falls linearly to zero."
+    )
+    weight: str = Field(default="weight", description='The edge property to follow; "" for none.')
 
 
 WalkConfigT = TypeVar("WalkConfigT", bound=WalkConfig)

@@ -15,10 +15,11 @@ if TYPE_CHECKING:
 
 class Metapath2VecConfig(WalkConfig, frozen=True):
     metapaths: tuple[str, ...] = Field(
-        (), description='Such as ["Author-Paper-Author"]. By default they come from the schema.'
+        default=(),
+        description='Such as ["Author-Paper-Author"]. By default they come from the schema.',
     )
     typed_negatives: bool = Field(
-        True, description="Draw noise from the context node's label (metapath2vec++)."
+        default=True, description="Draw noise from the context node's label (metapath2vec++)."
     )
 
     @field_validator("metapaths", mode="before")
