@@ -137,5 +137,5 @@ def test_a_large_hub_on_the_gpu(dtype, tolerance, width):
 def test_cuda_takes_the_plain_path_when_triton_cannot_run(monkeypatch):
     for obstacle, engine in [(None, "gpu"), ("there is no C compiler", "plain")]:
         monkeypatch.setattr("hetvec.models.gnn.attention.triton_obstacle", {0: obstacle}.get)
-        assert choose_engine(torch.device("cuda:0"), torch.float32, 32) == engine
+        assert choose_engine(torch.device("cuda:0"), torch.float32, 64) == engine
         assert choose_engine(torch.device("cuda:0"), torch.float32, 128) == "plain"

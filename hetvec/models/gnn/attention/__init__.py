@@ -12,8 +12,8 @@ from hetvec.models.gnn.attention.operands import Operands
 from hetvec.models.gnn.plan import Block
 
 Engine = Literal["plain", "cpu", "gpu"]
-# A head's matrices must fit in a block's shared memory, and no wider head has run on a GPU.
-_WIDEST_GPU_HEAD = 32
+# A head's matrices must fit in a block's shared memory.
+_WIDEST_GPU_HEAD = 64
 
 
 def attend(operands: Operands, block: Block, engine: Engine | None = None) -> tuple[Tensor, Tensor]:

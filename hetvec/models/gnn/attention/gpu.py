@@ -20,7 +20,7 @@ from hetvec.models.gnn.plan import Block
 
 # Every tile adds to its channel's matrices and to a few gap rows. Copies spread that contention.
 COPIES = 16
-TILE = 64
+SPAN = 1024
 
 
 def forward(operands: Operands, block: Block) -> tuple[Tensor, Tensor]:
@@ -31,9 +31,12 @@ def forward(operands: Operands, block: Block) -> tuple[Tensor, Tensor]:
     launch = _launcher(query, block)
     launch(gpu_kernels.score, key_value, gap_key_value, weights, peak, query, key_maps)
     launch(gpu_kernels.gather, key_value, gap_key_value, weights, peak, value_maps, mass, summed)
+    with torch.cuda.device_of(query):
+        grid = (triton.cdiv(weights.numel(), SPAN),)
+        sizes = weights.numel(), query.shape[1], SPAN
+        gpu_kernels.normalize[grid](weights, block.target, peak, mass, *sizes)
     # A target's best message alone has mass 1, so this changes only targets that have none.
     mass.clamp_(min=1)
-    weights /= mass.index_select(0, block.target)
     return summed.div_(mass[..., None]).to(query.dtype), weights
 
 
@@ -59,7 +62,9 @@ def _launcher(query: Tensor, block: Block) -> Callable[..., None]:
     """A function that runs a kernel on every tile and head."""
     _, heads, width = query.shape
     lanes = max(16, triton.next_power_of_2(width))
-    tiles = _tiles(block.channel_counts, TILE, query.device)
+    # The fastest on an H100: narrow heads fit one warp's registers.
+    tile, warps = (32, 1) if lanes == 16 else (64, 4)
+    tiles = _tiles(block.channel_counts, tile, query.device)
     gap = block.gaps.row if block.gaps else block.source
     exact = query.dtype == torch.float32 and torch.get_float32_matmul_precision() == "highest"
 
@@ -71,9 +76,10 @@ def _launcher(query: Tensor, block: Block) -> Callable[..., None]:
                 HEADS=heads,
                 WIDTH=width,
                 LANES=lanes,
-                TILE=TILE,
+                TILE=tile,
                 TIMED=block.gaps is not None,
                 PRECISION="tf32x3" if exact else "tf32",
+                num_warps=warps,
                 **constants,
             )
 

@@ -40,7 +40,7 @@ def gather(
     messages,
     key_value,
     gap_key_value,
-    weights,
+    scores,
     peak,
     value_maps,
     mass,
@@ -52,11 +52,12 @@ def gather(
     TIMED: tl.constexpr,
     PRECISION: tl.constexpr,
 ):
-    """Turn scores into weights, and sum them and the weighted values for each target."""
+    """Sum each target's weights and weighted values, before they are scaled to sum to one."""
     channel, head, live, message, source, target, gap = _tile(messages, HEADS, TILE)
     mask = live[:, None] & (tl.arange(0, LANES) < WIDTH)[None, :]
-    own, slot = target * HEADS + head, weights + message * HEADS + head
-    weight = tl.exp(tl.load(slot, live, 0.0) - tl.load(peak + own, live, 0.0))
+    own = target * HEADS + head
+    raw = tl.load(scores + message * HEADS + head, live, 0.0)
+    weight = tl.exp(raw - tl.load(peak + own, live, 0.0))
     half = HEADS + head
     value = _sent(key_value, gap_key_value, source, gap, half, mask, HEADS, WIDTH, LANES, TIMED)
     cells, inside = _matrix(channel * HEADS + head, WIDTH, LANES)
@@ -64,9 +65,16 @@ def gather(
     mapped = tl.dot(value, value_map, input_precision=PRECISION) * weight[:, None]
     tl.atomic_add(summed + _rows(own, WIDTH, LANES), mapped, mask, sem="relaxed")
     tl.atomic_add(mass + own, weight, live, sem="relaxed")
-    # Several threads may read one score, in different layouts: all must have, before it changes.
-    tl.debug_barrier()
-    tl.store(slot, weight, live)
+
+
+@triton.jit(do_not_specialize=["count"])
+def normalize(scores, targets, peak, mass, count, HEADS: tl.constexpr, SPAN: tl.constexpr):
+    """Turn scores into weights, in place."""
+    at = tl.program_id(0).to(tl.int64) * SPAN + tl.arange(0, SPAN)
+    live = at < count
+    own = tl.load(targets + at // HEADS, live, 0).to(tl.int64) * HEADS + at % HEADS
+    weight = tl.exp(tl.load(scores + at, live, 0.0) - tl.load(peak + own, live, 0.0))
+    tl.store(scores + at, weight / tl.load(mass + own, live, 1.0), live)
 
 
 @triton.jit(do_not_specialize=["num_gaps", "num_channels"])
