@@ -166,7 +166,8 @@ def has_edges(graph: Graph) -> np.ndarray:
 
 def _walker(dim: int, compute: Compute) -> Embedder:
     # A short window, since the network itself looks further.
-    return registry.create("metapath2vec", Embedder, {"dim": dim, "window": 4}, compute)
+    settings = {"dim": dim, "window": 4, "head_start": True}
+    return registry.create("metapath2vec", Embedder, settings, compute)
 
 
 def _principal_axes(block: Matrix, most: int, rng: np.random.Generator) -> np.ndarray:

@@ -32,6 +32,9 @@ class WalkConfig(Settings, frozen=True):
     learning_rate: float = Field(
         default=0.015, gt=0, le=0.1, description="It falls linearly to zero."
     )
+    head_start: bool | None = Field(
+        default=None, description="Start from averaged vectors; by default on dense graphs."
+    )
     weight: str = Field(default="weight", description='The edge property to follow; "" for none.')
 
 
@@ -61,9 +64,10 @@ class WalkEmbedder(Embedder[WalkConfigT]):
         model = self._untrained(graph, walks)
         shape = drift.describe(graph, self.config)
         warm = start is not None and space.restore(start, graph, model)
+        wanted = self.config.head_start
         if start is not None and warm:
             model = replace(model, pace=drift.paces(start.state, shape))
-        else:
+        elif head_start.is_dense(walks) if wanted is None else wanted:
             head_start.give_head_start(model, walks)
         count = self._walks_per_node(walks) * len(walks.starts)
         report = {

@@ -2,6 +2,7 @@
 
 From tiny random vectors, training spends its first part finding the graph's broad shape, and on
 a dense graph it never finishes that. Averaging finds the same shape for a few percent of the time.
+On a sparse graph training finds it quickly, and does a little better from scratch.
 """
 
 import numpy as np
@@ -13,6 +14,12 @@ from hetvec.models.walks.skipgram import SkipGram, over_rows, randomise
 from hetvec.models.walks.walker import Walks
 
 _NORM = 0.7
+_DENSE_DEGREE = 6
+
+
+def is_dense(walks: Walks) -> bool:
+    linked = np.count_nonzero(np.bincount(walks.neighbours.items))
+    return bool(len(walks.neighbours.items) >= _DENSE_DEGREE * linked)
 
 
 def give_head_start(model: SkipGram, walks: Walks) -> None:

@@ -33,8 +33,8 @@ class Metapath2Vec(WalkEmbedder[Metapath2VecConfig]):
 
     Dong, Chawla and Swami, KDD 2017; the default is their metapath2vec++. Unlike the paper:
     several metapaths share one model, walks keep every node that they visit, steps follow edge
-    weights and avoid dead ends, noise is shared as `skipgram` describes, training starts from
-    the vectors of `head_start`, and the result is centred as `space` describes.
+    weights and avoid dead ends, noise is shared as `skipgram` describes, a dense graph starts
+    from the vectors of `head_start`, and the result is centred as `space` describes.
     Time is O(nodes * walks_per_node * walk_length * window * dim). Memory is two tables and
     the edges, whatever the number of walks.
     """

@@ -25,6 +25,8 @@ from hetvec.models.walks.walker import END, Walks
 # A job of this many positions takes a few milliseconds, and its walks stay in the cache.
 _JOB_POSITIONS = 2**14
 _LOSSES = 50
+# A GPU tile of 64 positions holds a window on either side, and still some centres.
+WIDEST_GPU_WINDOW = 28
 
 
 class Noise(NamedTuple):

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from hetvec.errors import SettingsError
 from hetvec.models.device import Device
-from hetvec.models.walks.skipgram import SkipGram, pieces
+from hetvec.models.walks.skipgram import WIDEST_GPU_WINDOW, SkipGram, pieces
 from hetvec.models.walks.walker import END, Walks
 
 TILE = 64
@@ -45,8 +45,8 @@ class Step(NamedTuple):
 
 def train(model: SkipGram, walks: Walks, part: range, count: int, device: Device) -> Iterator[int]:
     """As `SkipGram.train`. Without Triton, the walks are made on the CPU."""
-    if model.window > TILE // 2 - 4:
-        raise SettingsError(f"A GPU takes a window of up to {TILE // 2 - 4}. Use device cpu.")
+    if model.window > WIDEST_GPU_WINDOW:
+        raise SettingsError(f"A GPU takes a window of up to {WIDEST_GPU_WINDOW}. Use device cpu.")
     try:
         yield from _train(model, walks, part, count, device)
     except torch.OutOfMemoryError:

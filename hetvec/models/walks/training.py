@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
+from hetvec.graph.hashing import hash_text
 from hetvec.models.base import Compute
 from hetvec.models.device import resolve_device
-from hetvec.models.walks.skipgram import SkipGram, pieces
+from hetvec.models.walks.skipgram import WIDEST_GPU_WINDOW, SkipGram, pieces
 from hetvec.models.walks.walker import Walks
 from hetvec.progress import progress
 
@@ -22,9 +23,8 @@ _WORTH_A_GPU = 2**23
 
 def train(model: SkipGram, walks: Walks, count: int, compute: Compute) -> dict[str, Any]:
     """Train on `count` walks, and report what ran where."""
-    stay = compute.device == "auto" and (
-        compute.deterministic or count * walks.length < _WORTH_A_GPU
-    )
+    gains = count * walks.length >= _WORTH_A_GPU and model.window <= WIDEST_GPU_WINDOW
+    stay = compute.device == "auto" and (compute.deterministic or not gains)
     device = resolve_device("cpu" if stay else compute.device)
     if not device.is_cuda:
 
@@ -36,7 +36,11 @@ def train(model: SkipGram, walks: Walks, count: int, compute: Compute) -> dict[s
         def run(part: range) -> Iterator[int]:
             return skipgram_gpu.train(model, walks, part, count, device)
 
-    saved = compute.checkpoint and compute.checkpoint / "skipgram.safetensors"
+    # One fit of a network may train several sets of vectors with the same checkpoint folder.
+    job = count, walks.seed, model.vectors.shape, len(walks.neighbours.items), model.pace.sum()
+    saved = (
+        compute.checkpoint and compute.checkpoint / f"skipgram-{hash_text(str(job)):x}.safetensors"
+    )
     done = _resume(model, saved) if saved and saved.exists() else 0
     stage = STAGE_POSITIONS["cuda" if device.is_cuda else "cpu"] // walks.length
     with progress("Training on walks", count - done) as advance:
