@@ -18,7 +18,8 @@ from hetvec.flows.steps import run_step
 from hetvec.graph.graph import Edges
 
 QUICK = {"dim": 16, "walks_per_node": 10, "walk_length": 20}
-UNTRAINED = {"dim": 16, "walks_per_node": 1, "walk_length": 2, "learning_rate": 1e-6}
+# One dimension, since even the vectors that training starts from know the graph.
+UNTRAINED = {"dim": 1, "walks_per_node": 1, "walk_length": 2, "learning_rate": 1e-6}
 
 
 @pytest.fixture

@@ -77,6 +77,7 @@ def test_an_edit_that_changes_no_count_shows_once_the_reading_is_old(database, m
     while (scene := current(source)) is first:
         time.sleep(0.05)
     assert scene.atlas.find("Disease", "DI:0").name == "Grippe"
+    source._work.result()  # The next reading has begun, and must end before the driver closes.
 
 
 def test_vectors_come_whole_from_the_store_or_the_database_or_not_at_all(

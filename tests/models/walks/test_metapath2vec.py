@@ -1,5 +1,6 @@
-import _thread
+import signal
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -105,7 +106,7 @@ def test_new_nodes_in_the_middle_of_a_given_metapath_are_placed():
     assert added.labels["Disease"].nodes.ids.to_pylist() == [f"disease{i}" for i in range(4)]
 
 
-def test_an_interrupted_fit_resumes_to_the_same_bytes(tmp_path, monkeypatch):
+def test_an_interrupted_fit_resumes_to_the_same_bytes(tmp_path, monkeypatch, request):
     graph = clinic()
     monkeypatch.setitem(training.STAGE_POSITIONS, "cpu", 100_000)
     whole = method().embed(graph)
@@ -114,8 +115,11 @@ def test_an_interrupted_fit_resumes_to_the_same_bytes(tmp_path, monkeypatch):
     def press_ctrl_c_halfway(*arguments):
         calls.append(real(*arguments))
         if len(calls) == 30:
-            _thread.interrupt_main()
+            signal.raise_signal(signal.SIGINT)
 
+    # A process that was started in the background ignores Ctrl-C.
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(skipgram, "train_walks", press_ctrl_c_halfway)
         method(checkpoint=tmp_path).embed(graph)
