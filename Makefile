@@ -20,7 +20,7 @@ fix: .venv/.dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-# One comparison, such as `make bench NAME=metapath2vec ARGS=gensim`.
+# One comparison, such as `make bench NAME=hgt`. benchmarks/README.md lists them.
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.$(or $(NAME),metapath2vec) $(ARGS)
 
