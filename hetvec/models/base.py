@@ -59,20 +59,28 @@ class Method(Generic[ConfigT]):
 
 
 class Embedder(Method[ConfigT], ABC):
-    """Gives nodes vectors without labels."""
+    """Gives nodes vectors without labels.
+
+    `near_means` says what two close vectors have in common: a neighbourhood, or a structural role.
+    """
 
     warm_starts: ClassVar[bool] = False
+    near_means: ClassVar[Literal["neighbourhood", "role"]] = "neighbourhood"
+    # Beyond the edge property that its setting `weight` names.
+    reads_properties: ClassVar[bool] = False
 
     @abstractmethod
     def embed(self, graph: Graph, start: Embedding | None = None) -> Embedding:
         """Fit the graph; if `warm_starts`, from `start` and in its space."""
 
-    @abstractmethod
     def extend(self, graph: Graph, live: Embedding, changed: np.ndarray) -> Embedding:
         """Place the nodes that the boolean array `changed` marks in the space of `live`.
 
-        The result holds those nodes alone.
+        The result holds those nodes alone. Unless a method knows better, they are averaged in.
         """
+        from hetvec.models.folding import fold_in
+
+        return fold_in(graph, live, changed, getattr(self.config, "weight", ""))
 
 
 @dataclass(frozen=True, eq=False)

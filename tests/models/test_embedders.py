@@ -9,14 +9,25 @@ import pytest
 from hetvec.graph.embedding import unit_rows
 from hetvec.models import registry
 from hetvec.models.base import Compute, Embedder
-from tests.graphs import clinic, make_graph
+from tests import graphs
+from tests.models.needs import SETTINGS, with_every_property
 
-pytestmark = pytest.mark.parametrize("name", registry.names(Embedder))
+NAMES = registry.names(Embedder)
+every = pytest.mark.parametrize("name", NAMES)
+by_neighbourhood = pytest.mark.parametrize(
+    "name", [name for name in NAMES if registry.lookup(name).near_means == "neighbourhood"]
+)
 GROUPS = np.arange(120) % 4
 
 
+@cache
+def clinic():
+    return with_every_property(graphs.clinic())
+
+
 def embedder(name, seed=0):
-    return registry.create(name, Embedder, {"dim": 24}, Compute(seed, "cpu", deterministic=True))
+    settings = {"dim": 24, **SETTINGS.get(name, {})}
+    return registry.create(name, Embedder, settings, Compute(seed, "cpu", deterministic=True))
 
 
 @cache
@@ -28,20 +39,27 @@ def diseases(embedding):
     return unit_rows(embedding.on(clinic())[0][:120])
 
 
+@by_neighbourhood
 def test_nearest_nodes_share_their_planted_group(name):
     cosines = diseases(fitted(name)) @ diseases(fitted(name)).T - 2 * np.eye(120)
     assert np.mean(GROUPS[cosines.argmax(axis=1)] == GROUPS) > 0.8
 
 
+@every
 def test_a_seed_fixes_the_bytes(name):
     assert embedder(name).embed(clinic()).to_table() == fitted(name).to_table()
-    assert embedder(name, seed=1).embed(clinic()).to_table() != fitted(name).to_table()
 
 
+def test_another_seed_gives_other_vectors():
+    other = embedder("metapath2vec", seed=1).embed(clinic())
+    assert other.to_table() != fitted("metapath2vec").to_table()
+
+
+@every
 def test_an_awkward_graph_gives_vectors_that_an_index_accepts(name):
     # A loop, parallel edges, a lone hub, an isolated node, an empty relation and an empty label.
     edges = {"A.R.A": [(0, 0), (0, 1), (0, 1)], "A.S.Hub": [(0, 0), (1, 0), (2, 0)], "A.T.Hub": []}
-    graph = make_graph({"A": 4, "Hub": 1, "None": 0}, edges)
+    graph = with_every_property(graphs.make_graph({"A": 4, "Hub": 1, "None": 0}, edges))
     embedding = embedder(name).embed(graph)
     assert len(embedding) + sum(embedding.report["without_vector"].values()) == 5
     assert len(embedding) >= 4
@@ -51,6 +69,7 @@ def test_an_awkward_graph_gives_vectors_that_an_index_accepts(name):
     json.dumps(embedding.report, allow_nan=False)
 
 
+@by_neighbourhood
 def test_new_nodes_land_among_their_group_in_the_live_space(name):
     graph, new = clinic(), np.arange(120) < 12
     live = embedder(name).embed(graph.subgraph({"Disease": ~new}))

@@ -23,7 +23,7 @@ from hetvec.flows.vectors.stability import in_own_space
 from hetvec.graph.embedding import Embedding, LabelVectors
 from hetvec.graph.graph import Graph
 from hetvec.graph.hashing import hash_column, hash_edges, hash_nodes
-from hetvec.models.base import Compute, Embedder, Encoder, Objective
+from hetvec.models.base import Compute, Embedder
 
 
 def refresh(
@@ -84,8 +84,8 @@ def place_changed(run: Run, graph: Graph, compute: Compute) -> None:
 
 
 def _read_by(method: Embedder, graph: Graph) -> Graph:
-    """Only neural methods read properties. For the others, a new name is no reason to move."""
-    if isinstance(method, Encoder | Objective):
+    """For a method that reads no properties, a new name is no reason to move."""
+    if method.reads_properties:
         return graph
     weight = getattr(method.config, "weight", None)
     nodes = {

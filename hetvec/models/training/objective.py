@@ -45,6 +45,7 @@ ObjectiveSettingsT = TypeVar("ObjectiveSettingsT", bound=ObjectiveSettings)
 
 class NeuralObjective(Objective[ObjectiveSettingsT], Embedder[ObjectiveSettingsT]):
     warm_starts = True
+    reads_properties = True
 
     @abstractmethod
     def learner(self, model: NodeModel, feed: Feed) -> Learner:

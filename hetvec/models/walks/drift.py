@@ -11,8 +11,8 @@ from numba import njit
 
 from hetvec.graph.graph import Graph
 from hetvec.graph.hashing import hash_column, hash_text, mix
+from hetvec.models.adjacency import edge_weights
 from hetvec.models.walks.base import WalkConfig
-from hetvec.models.walks.steps import edge_weights
 
 _SKETCH = 8
 _RESTING_PACE = 0.01

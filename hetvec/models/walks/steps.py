@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
 from numba import njit
 
-from hetvec.errors import InputError
-from hetvec.graph.graph import Graph, Relation
+from hetvec.graph.graph import Graph
+from hetvec.models.adjacency import edge_weights
 from hetvec.models.walks.choices import Choices, make_choices
 from hetvec.models.walks.metapaths import Step
 
@@ -45,27 +44,6 @@ def step_choices(
     for part in parts:
         _fill(*part, indptr[1:], items, masses)
     return make_choices(indptr[:-1], items, masses if weighted else None), bases
-
-
-def edge_weights(graph: Graph, relation: Relation, name: str) -> np.ndarray:
-    """A relation's weights, or an empty array if it has none.
-
-    They are scaled to a mean of 1, which is also what an edge without a value gets, so that
-    relations in different units can pool.
-    """
-    column = graph.edges[relation].properties.get(name)
-    if column is None or column.null_count == len(column):
-        return np.empty(0, np.float32)
-    advice = 'Set weight="" to ignore weights, or name another property.'
-    try:
-        values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise InputError(f"{name!r} on {relation} is no number: {error}. {advice}") from None
-    if bad := np.count_nonzero((values < 0) | np.isinf(values)):
-        raise InputError(f"{bad:,} {relation} edges have a negative or infinite {name!r}. {advice}")
-    known = ~np.isnan(values)
-    mean = values[known].mean() if known.any() else 1
-    return np.where(known, values / (mean or 1), 1).astype(np.float32)
 
 
 @njit(inline="always")
