@@ -39,6 +39,11 @@ def hash_column(column: pa.Array) -> np.ndarray:
     return hashes
 
 
+def node_keys(graph: Graph, label: str) -> np.ndarray:
+    """A uint64 for each of a label's nodes, which depends on its label and id alone."""
+    return mix(hash_column(graph.nodes[label].ids) ^ hash_text(label))
+
+
 def hash_edges(graph: Graph, relation: Relation, ids: dict[str, np.ndarray]) -> np.ndarray:
     """One uint64 for each edge, from its relation, properties and ends' hashed `ids`."""
     edges = graph.edges[relation]

@@ -11,6 +11,7 @@ from hetvec.errors import InputError, unknown
 from hetvec.graph.embedding import Embedding
 from hetvec.graph.features.conventions import is_list
 from hetvec.graph.graph import Graph, Relation
+from hetvec.graph.hashing import node_keys
 from hetvec.models.base import Classifier, ClassProblem, Fit
 from hetvec.models.linear import classify_vectors
 from hetvec.models.ranking import blocks
@@ -26,7 +27,6 @@ from hetvec.tasks.splits import (
     TRAIN,
     VALIDATION,
     draws,
-    node_keys,
     split_items,
     without_future,
 )

@@ -10,6 +10,7 @@ import pyarrow as pa
 from hetvec.errors import InputError, unknown
 from hetvec.graph.embedding import Embedding
 from hetvec.graph.graph import Graph, Relation
+from hetvec.graph.hashing import node_keys
 from hetvec.models.base import Fit, LinkProblem, Ranker
 from hetvec.models.linear import rank_vectors
 from hetvec.models.ranking import (
@@ -29,7 +30,6 @@ from hetvec.tasks.splits import (
     VALIDATION,
     Split,
     draws,
-    node_keys,
     pair_keys,
     split_items,
     time_property,

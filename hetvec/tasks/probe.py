@@ -6,9 +6,10 @@ import numpy as np
 
 from hetvec.graph.embedding import Embedding
 from hetvec.graph.graph import Graph, Relation
+from hetvec.graph.hashing import node_keys
 from hetvec.models.linear import unit_rows
 from hetvec.tasks.metrics import Evaluation, rank_evaluation
-from hetvec.tasks.splits import draws, node_keys, pair_keys
+from hetvec.tasks.splits import draws, pair_keys
 
 _HELD_SHARE = 0.05
 _MOST_TESTED = 5000

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from hetvec.errors import InputError, unknown
 from hetvec.graph.features.conventions import is_date, is_number, numbers, time_name
 from hetvec.graph.graph import Columns, Graph
-from hetvec.graph.hashing import hash_column, hash_text, mix
+from hetvec.graph.hashing import hash_text, mix
 from hetvec.tasks.task import Task
 
 UNUSED, TRAIN, VALIDATION, TEST = -1, 0, 1, 2
@@ -32,11 +32,6 @@ class Split:
     parts: np.ndarray
     column: str | None = None
     cutoff: float | None = None
-
-
-def node_keys(graph: Graph, label: str) -> np.ndarray:
-    """A uint64 for each of a label's nodes, which depends on its label and id alone."""
-    return mix(hash_column(graph.nodes[label].ids) ^ hash_text(label))
 
 
 def pair_keys(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from hetvec.errors import InputError
+from hetvec.graph.hashing import node_keys
 from hetvec.models.base import ClassProblem, Method
 from hetvec.models.ranking import validation_mrr
 from hetvec.tasks.metrics import f1_by, top_classes
-from hetvec.tasks.splits import draws, node_keys, pair_keys
+from hetvec.tasks.splits import draws, pair_keys
 from hetvec.tasks.trial import Trial
 
 _INNER_SHARE = 0.125

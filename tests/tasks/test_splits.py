@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from hetvec.errors import InputError
 from hetvec.graph.embedding import Embedding
 from hetvec.graph.graph import Edges, Relation
+from hetvec.graph.hashing import node_keys
 from hetvec.tasks.prepare import prepare
 from hetvec.tasks.probe import Probe
-from hetvec.tasks.splits import node_keys
 from hetvec.tasks.task import Task
 from tests.graphs import clinic, make_graph
 
