@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from hetvec.graph.graph import Graph
-from hetvec.graph.hashing import hash_column, hash_text, mix
+from hetvec.graph.hashing import hash_text, mix, node_keys
 from hetvec.models.adjacency import edge_weights
 from hetvec.models.walks.base import WalkConfig
 
@@ -23,9 +23,7 @@ def describe(graph: Graph, config: WalkConfig) -> dict[str, np.ndarray]:
 
     The squared distance between two such sums estimates how many edges differ.
     """
-    keys = np.concatenate(
-        [mix(hash_column(nodes.ids) ^ hash_text(label)) for label, nodes in graph.nodes.items()]
-    )
+    keys = np.concatenate([node_keys(graph, label) for label in graph.nodes])
     sketches = np.zeros((graph.num_nodes, _SKETCH), np.float32)
     for relation, edges in graph.edges.items():
         weights = edge_weights(graph, relation, config.weight)

@@ -19,8 +19,8 @@ from numba import njit
 from hetvec.models.lanes import aligned_zeros
 from hetvec.models.parallel import in_parallel
 from hetvec.models.walks.choices import Choices, choose_each, fraction, make_choices, random_bits
+from hetvec.models.walks.corpus import END, Corpus
 from hetvec.models.walks.skipgram_cpu import train_walks
-from hetvec.models.walks.walker import END, Walks
 
 # A job of this many positions takes a few milliseconds, and its walks stay in the cache.
 _JOB_POSITIONS = 2**14
@@ -68,7 +68,7 @@ class SkipGram:
         reached, pace = np.zeros(nodes, bool), np.ones(nodes, np.float32)
         return cls(vectors, context, reached, noise, dim, window, negatives, rate, pace)
 
-    def sample(self, walks: Walks, job: range) -> tuple[np.ndarray, np.ndarray]:
+    def sample(self, walks: Corpus, job: range) -> tuple[np.ndarray, np.ndarray]:
         """The job's walks end to end, and a noise node for each position."""
         nodes = walks.make(job.start, len(job)).ravel()
         kinds = np.where(nodes == END, END, self.noise.kinds[nodes])
@@ -92,7 +92,7 @@ class SkipGram:
         loss = np.logaddexp(0, -true) + self.negatives * np.logaddexp(0, false)
         self.losses.append(round(float(loss.mean()), 4))
 
-    def train(self, walks: Walks, part: range, count: int, threads: int | None) -> Iterator[int]:
+    def train(self, walks: Corpus, part: range, count: int, threads: int | None) -> Iterator[int]:
         """Train on `part` of `count` walks on the CPU, yielding how many each job did.
 
         The rate falls linearly, to zero at `count`.
@@ -145,7 +145,7 @@ def pieces(whole: range, size: int) -> Iterator[range]:
     return (whole[start : start + size] for start in range(0, len(whole), size))
 
 
-def sample_noise(walks: Walks, sizes: list[int]) -> Noise:
+def sample_noise(walks: Corpus, sizes: list[int]) -> Noise:
     """Noise within each run of `sizes` nodes, by how often a sample of the walks visits them."""
     nodes = sum(sizes)
     # About 30 visits a node in a large graph, which is exact enough under the power of 0.75.

@@ -17,8 +17,9 @@ from torch import Tensor
 
 from hetvec.errors import SettingsError
 from hetvec.models.device import Device
+from hetvec.models.walks.corpus import END, Corpus
 from hetvec.models.walks.skipgram import WIDEST_GPU_WINDOW, SkipGram, pieces
-from hetvec.models.walks.walker import END, Walks
+from hetvec.models.walks.walker import Walks
 
 TILE = 64
 _MOST_TILES_AT_ONCE = 512
@@ -43,7 +44,7 @@ class Step(NamedTuple):
     tiles_at_once: int
 
 
-def train(model: SkipGram, walks: Walks, part: range, count: int, device: Device) -> Iterator[int]:
+def train(model: SkipGram, walks: Corpus, part: range, count: int, device: Device) -> Iterator[int]:
     """As `SkipGram.train`. Without Triton, the walks are made on the CPU."""
     if model.window > WIDEST_GPU_WINDOW:
         raise SettingsError(f"A GPU takes a window of up to {WIDEST_GPU_WINDOW}. Use device cpu.")
@@ -57,7 +58,9 @@ def train(model: SkipGram, walks: Walks, part: range, count: int, device: Device
         ) from None
 
 
-def _train(model: SkipGram, walks: Walks, part: range, count: int, device: Device) -> Iterator[int]:
+def _train(
+    model: SkipGram, walks: Corpus, part: range, count: int, device: Device
+) -> Iterator[int]:
     def put(array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(device.name)
 

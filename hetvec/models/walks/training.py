@@ -11,8 +11,8 @@ from safetensors.numpy import load_file, save_file
 from hetvec.graph.hashing import hash_text
 from hetvec.models.base import Compute
 from hetvec.models.device import resolve_device
+from hetvec.models.walks.corpus import Corpus
 from hetvec.models.walks.skipgram import WIDEST_GPU_WINDOW, SkipGram, pieces
-from hetvec.models.walks.walker import Walks
 from hetvec.progress import progress
 
 # Positions between checkpoints: about a minute on two cores, and some seconds on a GPU.
@@ -21,7 +21,7 @@ STAGE_POSITIONS = {"cpu": 2**28, "cuda": 2**33}
 _WORTH_A_GPU = 2**23
 
 
-def train(model: SkipGram, walks: Walks, count: int, compute: Compute) -> dict[str, Any]:
+def train(model: SkipGram, walks: Corpus, count: int, compute: Compute) -> dict[str, Any]:
     """Train on `count` walks, and report what ran where."""
     gains = count * walks.length >= _WORTH_A_GPU and model.window <= WIDEST_GPU_WINDOW
     stay = compute.device == "auto" and (compute.deterministic or not gains)
@@ -37,7 +37,7 @@ def train(model: SkipGram, walks: Walks, count: int, compute: Compute) -> dict[s
             return skipgram_gpu.train(model, walks, part, count, device)
 
     # One fit of a network may train several sets of vectors with the same checkpoint folder.
-    job = count, walks.seed, model.vectors.shape, len(walks.neighbours.items), model.pace.sum()
+    job = count, walks.seed, model.vectors.shape, model.noise.visits.sum(), model.pace.sum()
     saved = (
         compute.checkpoint and compute.checkpoint / f"skipgram-{hash_text(str(job)):x}.safetensors"
     )
@@ -53,7 +53,7 @@ def train(model: SkipGram, walks: Walks, count: int, compute: Compute) -> dict[s
 
 
 def train_rows(
-    model: SkipGram, walks: Walks, rows: np.ndarray, each: int, compute: Compute
+    model: SkipGram, walks: Corpus, rows: np.ndarray, each: int, compute: Compute
 ) -> None:
     """Fit the nodes that the boolean array marks, on `each` short walks, and move no other.
 

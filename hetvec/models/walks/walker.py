@@ -1,56 +1,61 @@
-"""Metapath walks, made on demand so that memory does not grow with their number."""
+"""Walks whose next step depends on the last node alone: along metapaths, or over a matrix."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numba import njit
+from scipy.sparse import csr_array
 
 from hetvec.errors import InputError
 from hetvec.graph.graph import Graph
 from hetvec.models.walks.choices import Choices, choose, make_choices, random_bits
+from hetvec.models.walks.corpus import END, GraphWalks, shuffled_starts
 from hetvec.models.walks.metapaths import Metapath, Step, parse_metapath, propose_metapaths
 from hetvec.models.walks.steps import step_choices
 
-END = -1
 # How many neighbours a step tries, looking for one from which the metapath can go on.
 TRIES = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Walks:
-    """A corpus that is never stored: walk i starts at `starts[i % len(starts)]`, and is the
-    same whenever and wherever it is made.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Walks(GraphWalks):
+    """First-order walks, which a GPU can make too.
 
     `menus` lists each node's metapaths. `bases[metapath, position]` plus a node's index is its
-    list in `neighbours` for the step that leaves that position. `step_bases` has the same numbers
-    by label: for its range of nodes, those of all steps that leave it.
+    list in `neighbours` for the step that leaves that position.
     """
 
-    metapaths: Sequence[Metapath]
-    starts: np.ndarray
     menus: Choices
-    neighbours: Choices
     bases: np.ndarray
-    step_bases: Mapping[range, Sequence[int]]
-    seed: int
-
-    @property
-    def length(self) -> int:
-        return self.bases.shape[1]
+    metapaths: Sequence[Metapath] = ()
 
     def make(self, first: int, count: int) -> np.ndarray:
-        """int32 [count, length] node indices. `END` fills a walk after a dead end."""
         walks = np.empty((count, self.length), np.int32)
         _walk(walks, first, self.seed, self.starts, self.menus, self.neighbours, self.bases)
         return walks
 
-    def around(self, nodes: np.ndarray, length: int) -> Walks:
-        """Walks of at most `length` from those nodes only that the boolean array marks."""
-        starts = self.starts[nodes[self.starts]]
-        return replace(self, starts=starts, bases=self.bases[:, :length].copy())
+    def around(self, nodes: np.ndarray, length: int) -> Self:
+        return replace(super().around(nodes, length), bases=self.bases[:, :length].copy())
+
+
+def uniform_walks(matrix: csr_array, length: int, seed: int) -> Walks:
+    """Walks from each row of a square matrix that has an entry. Entries are positive weights."""
+    nodes = matrix.shape[0]
+    starts, seed = shuffled_starts(np.diff(matrix.indptr) > 0, seed)
+    equal = matrix.data.min() == matrix.data.max()
+    return Walks(
+        starts=starts,
+        length=length,
+        seed=seed,
+        neighbours=make_choices(matrix.indptr, matrix.indices, None if equal else matrix.data),
+        step_bases={range(nodes): [0]},
+        menus=make_choices(np.arange(nodes + 1), np.zeros(nodes, np.int32), np.ones(nodes)),
+        bases=np.zeros((1, length), np.int64),
+    )
 
 
 def metapath_walks(
@@ -86,9 +91,7 @@ def metapath_walks(
 
     metapaths = metapaths or propose_metapaths(relations, lambda s: _perplexity(np.diff(lists(s))))
     menus = _menus(graph, metapaths, [able_rows(path) for path in metapaths])
-    rng = np.random.default_rng(seed)
-    starts = rng.permutation(np.flatnonzero(np.diff(menus.indptr)).astype(np.int32))
-    if not len(starts):
+    if not len(menus.items):
         raise InputError(
             f"No node can follow {' or '.join(path.text for path in metapaths)}: the edges do "
             "not join up that way, or all have weight 0."
@@ -97,7 +100,17 @@ def metapath_walks(
     by_label: dict[range, list[int]] = {}
     for step, base in bases.items():
         by_label.setdefault(range(graph.num_nodes)[graph.span(step.source)], []).append(base)
-    return Walks(metapaths, starts, menus, neighbours, table, by_label, int(rng.integers(2**62)))
+    starts, seed = shuffled_starts(np.diff(menus.indptr) > 0, seed)
+    return Walks(
+        starts=starts,
+        length=length,
+        seed=seed,
+        neighbours=neighbours,
+        step_bases=by_label,
+        menus=menus,
+        bases=table,
+        metapaths=metapaths,
+    )
 
 
 def _perplexity(degrees: np.ndarray) -> float:

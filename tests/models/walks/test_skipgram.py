@@ -9,8 +9,9 @@ import torch
 from hetvec.models.device import Device, resolve_device
 from hetvec.models.walks import skipgram_gpu
 from hetvec.models.walks.choices import make_choices
+from hetvec.models.walks.corpus import END
 from hetvec.models.walks.skipgram import Noise, SkipGram, sample_noise
-from hetvec.models.walks.walker import END, metapath_walks
+from hetvec.models.walks.walker import metapath_walks
 from tests.graphs import clinic, make_graph
 
 ENGINES = ["numba", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("torch", "triton"))]

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from hetvec.errors import InputError, SettingsError
 from hetvec.graph.graph import Relation
 from hetvec.models.walks.choices import make_choices
+from hetvec.models.walks.corpus import END
 from hetvec.models.walks.metapaths import parse_metapath, propose_metapaths
-from hetvec.models.walks.walker import END, metapath_walks
+from hetvec.models.walks.walker import metapath_walks
 from tests.graphs import clinic, make_graph
 
 SHOP = [
