@@ -12,6 +12,7 @@ from hetvec.models.base import Classifier, Compute, Embedder, Encoder, Method, O
 _METHODS = {
     "gpt-gnn": "pretraining.gpt_gnn:GptGnn",
     "hgt": "training.hgt:Hgt",
+    "label-propagation": "label_propagation.method:LabelPropagation",
     "metapath2vec": "walks.metapath2vec:Metapath2Vec",
     "paths": "paths.method:Paths",
     "propagation": "propagation.method:Propagation",

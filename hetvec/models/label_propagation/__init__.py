@@ -1,0 +1,1 @@
+"""Known classes spread along edges, with no features and no network."""
