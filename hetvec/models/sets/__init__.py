@@ -1,0 +1,1 @@
+"""Learning on sets of small graphs: classifying them, and pre-training for that."""
