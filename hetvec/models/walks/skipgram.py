@@ -41,8 +41,9 @@ class Noise(NamedTuple):
 class SkipGram:
     """Two float32 tables and how to train them. Columns past `dim` are padding, and stay zero.
 
-    `pace` scales the rate per node, and `context_pace` for the whole
-    context table. Training marks the nodes that it saw in `reached`, and adds to `losses`.
+    They may be one and the same array. `pace` scales the rate per node, and `context_pace` for the
+    whole context table. `nearness` weighs pairs 1 to `window` steps apart, in place of a straight
+    fall. Training marks the nodes that it saw in `reached`, and adds to `losses`.
     """
 
     vectors: np.ndarray
@@ -55,6 +56,7 @@ class SkipGram:
     rate: float
     pace: np.ndarray
     context_pace: float = 1.0
+    nearness: np.ndarray | None = None
     losses: list[float] = field(default_factory=list)
 
     @classmethod
@@ -68,6 +70,15 @@ class SkipGram:
         reached, pace = np.zeros(nodes, bool), np.ones(nodes, np.float32)
         return cls(vectors, context, reached, noise, dim, window, negatives, rate, pace)
 
+    @property
+    def needs_cpu(self) -> bool:
+        return self.nearness is not None or self.context_pace != 1
+
+    def pair_weights(self) -> np.ndarray:
+        """The weight of a pair that is 1 to `window` steps apart."""
+        falling = np.arange(self.window, 0, -1) / self.window
+        return falling if self.nearness is None else self.nearness
+
     def sample(self, walks: Corpus, job: range) -> tuple[np.ndarray, np.ndarray]:
         """The job's walks end to end, and a noise node for each position."""
         nodes = walks.make(job.start, len(job)).ravel()
@@ -75,20 +86,8 @@ class SkipGram:
         first = job.start * walks.length
         return nodes, choose_each(self.noise.choices, kinds, walks.seed // 2, first)
 
-    def note_loss(
-        self, job: range, count: int, vectors: Any, context: Any, nodes: Any, noise: Any
-    ) -> None:
-        """Fifty times in a fit, note the loss of a job's first steps before it trains on them.
-
-        The arrays are numpy's or torch's.
-        """
-        if job.start * _LOSSES // count == job.stop * _LOSSES // count:
-            return
-        walks, drawn = nodes.reshape(len(job), -1)[:1024], noise.reshape(len(job), -1)[:1024]
-        true, false = (
-            np.array((vectors[walks[:, 0]] * context[rows[:, 1]]).sum(1).tolist())
-            for rows in (walks, drawn)
-        )
+    def note_loss(self, true: np.ndarray, false: np.ndarray) -> None:
+        """Note the loss of some true pairs' scores, and of as many against noise."""
         loss = np.logaddexp(0, -true) + self.negatives * np.logaddexp(0, false)
         self.losses.append(round(float(loss.mean()), 4))
 
@@ -99,27 +98,47 @@ class SkipGram:
         """
 
         def work(job: range) -> int:
-            nodes, noise = self.sample(walks, job)
-            self.reached[nodes[nodes != END]] = True
-            self.note_loss(job, count, self.vectors, self.context, nodes, noise)
             rate = self.rate * (1 - job.start / count)
-            train_walks(
-                nodes,
-                noise,
-                walks.length,
-                self.vectors,
-                self.context,
-                self.noise.kinds,
-                (rate, rate * self.context_pace),
-                self.pace,
-                self.window,
-                self.negatives,
-            )
+            nodes = self.train_job(walks, job, rate, is_watched(job, count))
+            self.reached[nodes[nodes != END]] = True
             return len(job)
 
-        # Short jobs in a small corpus, or its rate would fall in a few coarse steps.
-        size = max(1, min(_JOB_POSITIONS // walks.length, count // 64))
-        return in_parallel(work, pieces(part, size), threads)
+        return in_parallel(work, pieces(part, job_size(_JOB_POSITIONS, walks, count)), threads)
+
+    def train_job(self, walks: Corpus, job: range, rate: float, watched: bool) -> np.ndarray:
+        """Train on some walks, and return their nodes. If `watched`, first note their loss."""
+        nodes, noise = self.sample(walks, job)
+        if watched:
+            pairs = (first_pairs(nodes, others, walks.length) for others in (nodes, noise))
+            self.note_loss(*((self.vectors[u] * self.context[v]).sum(1) for u, v in pairs))
+        train_walks(
+            nodes,
+            noise,
+            walks.length,
+            self.vectors,
+            self.context,
+            self.noise.kinds,
+            (rate, rate * self.context_pace),
+            self.pace,
+            self.pair_weights(),
+            self.negatives,
+        )
+        return nodes
+
+
+def job_size(positions: int, walks: Corpus, count: int) -> int:
+    """Walks in a job: few in a small corpus, or its rate would fall in a few coarse steps."""
+    return max(1, min(positions // walks.length, count // 64))
+
+
+def is_watched(job: range, count: int) -> bool:
+    """Whether this is one of the fifty jobs of a fit whose loss is noted."""
+    return job.start * _LOSSES // count != job.stop * _LOSSES // count
+
+
+def first_pairs(nodes: Any, others: Any, length: int) -> tuple[Any, Any]:
+    """Some walks' first nodes, and `others` at their second places. For numpy or torch."""
+    return nodes[: 1024 * length : length], others[1 : 1024 * length : length]
 
 
 def randomise(table: np.ndarray, dim: int, seed: int) -> None:
@@ -147,16 +166,25 @@ def pieces(whole: range, size: int) -> Iterator[range]:
 
 def sample_noise(walks: Corpus, sizes: list[int]) -> Noise:
     """Noise within each run of `sizes` nodes, by how often a sample of the walks visits them."""
-    nodes = sum(sizes)
     # About 30 visits a node in a large graph, which is exact enough under the power of 0.75.
     count = max(len(walks.starts) * 30, 2**20) // walks.length + 1
-    visits = np.zeros(nodes + 1, np.int64)
-    for part in pieces(range(count), 2**24 // walks.length + 1):
-        jobs = pieces(part, _JOB_POSITIONS // walks.length + 1)
-        batches = list(in_parallel(lambda job: walks.make(job.start, len(job)), jobs))
-        visits += np.bincount(np.concatenate(batches).ravel() - END, minlength=nodes + 1)
-    visits = visits[1:]
+    visits = np.zeros(sum(sizes), np.int64)
+    jobs = pieces(range(count), 4 * _JOB_POSITIONS // walks.length + 1)
+    for batch in in_parallel(lambda job: walks.make(job.start, len(job)), jobs):
+        _count_visits(batch.ravel(), visits)
     visits[walks.starts] += 1
+    return make_noise(visits, sizes)
+
+
+@njit(nogil=True, cache=True)
+def _count_visits(nodes: np.ndarray, visits: np.ndarray) -> None:
+    for node in nodes:
+        if node != END:
+            visits[node] += 1
+
+
+def make_noise(visits: np.ndarray, sizes: list[int]) -> Noise:
+    """Noise within each run of `sizes` nodes, for a corpus that visits them in these ratios."""
     seen = np.flatnonzero(visits)
     indptr = np.searchsorted(seen, np.cumsum([0, *sizes]))
     kinds = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)

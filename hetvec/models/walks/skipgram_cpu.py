@@ -42,19 +42,20 @@ def train_walks(
     kinds: np.ndarray,
     rates: tuple[float, float],
     pace: np.ndarray,
-    window: int,
+    pair_weights: np.ndarray,
     negatives: int,
 ) -> None:
     """Train on int32 walks laid end to end, skipping negative entries.
 
-    `noise` has a node for each position, and `rates` are for the two tables.
+    `noise` has a node for each position, `rates` are for the two tables, and `pair_weights` for
+    pairs from one step apart to the window.
     """
     real = np.flatnonzero(nodes >= 0)
     nodes, noise = nodes[real], noise[real]
     # Lanes past the end belong to no walk.
     walk = np.append(real // length, np.full(WIDTH, -1)).astype(np.float32)
-    distance = np.abs(np.arange(-window - WIDTH, window + WIDTH))
-    nearness = ((window + 1 - distance).clip(min=0) / window * (distance > 0)).astype(np.float32)
+    window = len(pair_weights)
+    nearness = by_offset(pair_weights, window + WIDTH)
     own_kinds = kinds[nodes]
     stride, most = vectors.shape[1], 2 * (WIDTH + 2 * window) + _GROUP
     # A spare cache line on each row, or a column's lines would all compete for a few cache sets.
@@ -83,6 +84,13 @@ def train_walks(
         pace,
         tile,
     )
+
+
+def by_offset(pair_weights: np.ndarray, reach: int) -> np.ndarray:
+    """The weight of a pair at each offset from `-reach` to `reach`."""
+    weights = np.zeros(2 * reach + 1, np.float32)
+    weights[reach + 1 :][: len(pair_weights)] = pair_weights
+    return weights + weights[::-1]
 
 
 @_inlined

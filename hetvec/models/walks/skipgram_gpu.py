@@ -8,7 +8,7 @@ would take the same step many times and overshoot. So a frequent node has a ceil
 which costs it nothing, as it takes so many more steps.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +17,22 @@ from torch import Tensor
 
 from hetvec.errors import SettingsError
 from hetvec.models.device import Device
+from hetvec.models.parallel import in_parallel
 from hetvec.models.walks.corpus import END, Corpus
-from hetvec.models.walks.skipgram import WIDEST_GPU_WINDOW, SkipGram, pieces
+from hetvec.models.walks.skipgram import (
+    WIDEST_GPU_WINDOW,
+    SkipGram,
+    first_pairs,
+    is_watched,
+    job_size,
+    pieces,
+)
 from hetvec.models.walks.walker import Walks
 
 TILE = 64
 _MOST_TILES_AT_ONCE = 512
 _BATCH_POSITIONS = 2**22
+_HOST_POSITIONS = 2**16
 
 
 class Tables(NamedTuple):
@@ -44,18 +53,25 @@ class Step(NamedTuple):
     tiles_at_once: int
 
 
+class NoRoomError(SettingsError):
+    """The GPU cannot hold the model beside even the smallest batch."""
+
+
 def train(model: SkipGram, walks: Corpus, part: range, count: int, device: Device) -> Iterator[int]:
-    """As `SkipGram.train`. Without Triton, the walks are made on the CPU."""
+    """As `SkipGram.train`. The model changes only once all of `part` is done."""
     if model.window > WIDEST_GPU_WINDOW:
         raise SettingsError(f"A GPU takes a window of up to {WIDEST_GPU_WINDOW}. Use device cpu.")
     try:
         yield from _train(model, walks, part, count, device)
+        return
     except torch.OutOfMemoryError:
-        gigabytes = (2 * model.vectors.nbytes + walks.neighbours.items.nbytes) / 1e9
-        raise SettingsError(
-            f"The tables and edges ({gigabytes:.1f} GB) do not fit {device.description}. "
-            "Lower dim, or use device cpu."
-        ) from None
+        pass
+    # Outside the handler, whose traceback would keep the tensors alive.
+    torch.cuda.empty_cache()
+    raise NoRoomError(
+        f"The tables ({2 * model.vectors.nbytes / 1e9:.1f} GB) and edges do not fit "
+        f"{device.description}. Lower dim, or use device auto or cpu."
+    )
 
 
 def _train(
@@ -67,35 +83,66 @@ def _train(
     centres = TILE - 2 * model.window
     at_once = int(np.clip(np.count_nonzero(model.noise.visits) // centres, 1, _MOST_TILES_AT_ONCE))
     ceilings = _ceilings(model, positions=(at_once - 1) * centres)
-    tables = Tables(
-        *map(put, (model.vectors, model.context, model.noise.kinds, model.pace, ceilings))
-    )
+    vectors = put(model.vectors)
+    context = vectors if model.context is model.vectors else put(model.context)
+    tables = Tables(vectors, context, *map(put, (model.noise.kinds, model.pace, ceilings)))
     reached = put(np.append(model.reached, False))
-
+    sample, update = _sampler(model, walks, device, put), update_with_torch
     if device.triton:
         from hetvec.models.walks.triton_skipgram import update
+    # They stay on the device until the end, since reading one would wait for all earlier work.
+    scores: list[Tensor] = []
+
+    def train_batch(batch: range, at_once: int) -> None:
+        """Walks are made for many jobs at once, as a small launch leaves the GPU idle."""
+        nodes, noise = sample(batch)
+        reached.index_fill_(0, nodes.long(), True)
+        # In fours, since Triton would compile anew for arrays that are not aligned to 16 bytes.
+        size = -(-job_size(_BATCH_POSITIONS, walks, count) // 4) * 4
+        split = (array.split(size * walks.length) for array in (nodes, noise))
+        for job, own, drawn in zip(pieces(batch, size), *split, strict=True):
+            if is_watched(job, count):
+                firsts, seconds = first_pairs(own, own, walks.length)
+                others = torch.stack([seconds, first_pairs(own, drawn, walks.length)[1]])
+                scores.append((vectors[firsts] * context[others]).sum(2))
+            rate = model.rate * (1 - job.start / count)
+            step = Step(walks.length, model.window, model.negatives, rate, at_once)
+            update(tables, own, drawn, step)
+
+    size = max(1, _BATCH_POSITIONS // walks.length)
+    while part:
+        batch = part[:size]
+        try:
+            train_batch(batch, at_once)
+        except torch.OutOfMemoryError:
+            if len(batch) == at_once == 1:
+                raise
+            size, at_once = max(1, len(batch) // 2), max(1, at_once // 2)
+            continue
+        part = part[size:]
+        yield len(batch)
+    torch.from_numpy(model.vectors).copy_(vectors)
+    torch.from_numpy(model.context).copy_(context)
+    torch.from_numpy(model.reached).copy_(reached[:END])
+    for pair in scores:
+        model.note_loss(*pair.cpu().numpy())
+
+
+def _sampler(
+    model: SkipGram, walks: Corpus, device: Device, put: Callable[[np.ndarray], Tensor]
+) -> Callable[[range], tuple[Tensor, ...]]:
+    """What gives a batch's walks and noise: the GPU where it can, and else all of the CPU."""
+    if device.triton and type(walks) is Walks:
         from hetvec.models.walks.triton_walks import Sampler
 
-        sample = Sampler(walks, model.noise, put)
-    else:
-        update = update_with_torch
+        return Sampler(walks, model.noise, put)
 
-        def sample(job: range) -> tuple[Tensor, Tensor]:  # type: ignore[misc]
-            nodes, noise = model.sample(walks, job)
-            return put(nodes), put(noise)
+    def sample(batch: range) -> tuple[Tensor, ...]:
+        jobs = pieces(batch, _HOST_POSITIONS // walks.length + 1)
+        parts = in_parallel(lambda job: model.sample(walks, job), jobs)
+        return tuple(put(np.concatenate(arrays)) for arrays in zip(*parts, strict=True))
 
-    for job in pieces(part, max(1, min(_BATCH_POSITIONS // walks.length, count // 64))):
-        nodes, noise = sample(job)
-        reached.index_fill_(0, nodes.long(), True)
-        rate = model.rate * (1 - job.start / count)
-        model.note_loss(job, count, tables.vectors, tables.context, nodes, noise)
-        update(
-            tables, nodes, noise, Step(walks.length, model.window, model.negatives, rate, at_once)
-        )
-        yield len(job)
-    torch.from_numpy(model.vectors).copy_(tables.vectors)
-    torch.from_numpy(model.context).copy_(tables.context)
-    torch.from_numpy(model.reached).copy_(reached[:END])
+    return sample
 
 
 def _ceilings(model: SkipGram, positions: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from hetvec.graph.hashing import hash_text
 from hetvec.models.base import Compute
-from hetvec.models.device import resolve_device
+from hetvec.models.device import CPU, Device, resolve_device
 from hetvec.models.walks.corpus import Corpus
 from hetvec.models.walks.skipgram import WIDEST_GPU_WINDOW, SkipGram, pieces
 from hetvec.progress import progress
@@ -21,35 +21,55 @@ STAGE_POSITIONS = {"cpu": 2**28, "cuda": 2**33}
 _WORTH_A_GPU = 2**23
 
 
-def train(model: SkipGram, walks: Corpus, count: int, compute: Compute) -> dict[str, Any]:
-    """Train on `count` walks, and report what ran where."""
-    gains = count * walks.length >= _WORTH_A_GPU and model.window <= WIDEST_GPU_WINDOW
-    stay = compute.device == "auto" and (compute.deterministic or not gains)
-    device = resolve_device("cpu" if stay else compute.device)
-    if not device.is_cuda:
+def train(
+    model: SkipGram, walks: Corpus, count: int, compute: Compute, part: range | None = None
+) -> dict[str, Any]:
+    """Train on `count` walks, and report what ran where.
 
-        def run(part: range) -> Iterator[int]:
-            return model.train(walks, part, count, _threads(compute))
-    else:
-        from hetvec.models.walks import skipgram_gpu
-
-        def run(part: range) -> Iterator[int]:
-            return skipgram_gpu.train(model, walks, part, count, device)
-
+    A caller that works in rounds gives each one's `part` of them. A round keeps no checkpoint.
+    """
     # One fit of a network may train several sets of vectors with the same checkpoint folder.
     job = count, walks.seed, model.vectors.shape, model.noise.visits.sum(), model.pace.sum()
-    saved = (
-        compute.checkpoint and compute.checkpoint / f"skipgram-{hash_text(str(job)):x}.safetensors"
-    )
-    done = _resume(model, saved) if saved and saved.exists() else 0
-    stage = STAGE_POSITIONS["cuda" if device.is_cuda else "cpu"] // walks.length
-    with progress("Training on walks", count - done) as advance:
-        for part in pieces(range(done, count), stage):
-            for trained in run(part):
+    saved = None
+    if part is None:
+        name = f"skipgram-{hash_text(str(job)):x}.safetensors"
+        saved = compute.checkpoint and compute.checkpoint / name
+        part = range(_resume(model, saved) if saved and saved.exists() else 0, count)
+    device = _choose_device(model, len(part) * walks.length, compute)
+    report: dict[str, Any] = {"device": device.description, "resumed_at_walk": part.start}
+
+    def run(stage: range) -> Iterator[int]:
+        nonlocal device
+        if device.is_cuda:
+            from hetvec.models.walks import skipgram_gpu
+
+            try:
+                yield from skipgram_gpu.train(model, walks, stage, count, device)
+                return
+            except skipgram_gpu.NoRoomError:
+                if compute.device != "auto":
+                    raise
+            # The model's own tables are still as they were when this stage began.
+            report["device"] = f"cpu, since {device.description} ran out of memory"
+            device = CPU
+        yield from model.train(walks, stage, count, _threads(compute))
+
+    size = STAGE_POSITIONS["cuda" if device.is_cuda else "cpu"] // walks.length
+    with progress("Training on walks", len(part)) as advance:
+        for stage in pieces(part, size):
+            for trained in run(stage):
                 advance(trained)
-            if saved and part.stop < count:
-                _save(model, part.stop, saved)
-    return {"device": device.description, "resumed_at_walk": done, "losses": model.losses}
+            if saved and stage.stop < count:
+                _save(model, stage.stop, saved)
+    return {**report, "losses": model.losses}
+
+
+def _choose_device(model: SkipGram, positions: int, compute: Compute) -> Device:
+    gains = positions >= _WORTH_A_GPU and model.window <= WIDEST_GPU_WINDOW
+    if compute.device == "auto" and (compute.deterministic or model.needs_cpu or not gains):
+        return CPU
+    device = resolve_device(compute.device)
+    return CPU if model.needs_cpu else device
 
 
 def train_rows(
