@@ -40,10 +40,12 @@ class Key:
     """The properties that identify a label's nodes in the database, and their types.
 
     With no properties, the ids are element ids, and `Nodes.fingerprints` guards against reuse.
+    For a type that a query defines, `labels` are those that its nodes have in the database.
     """
 
     properties: tuple[str, ...] = ("id",)
     types: tuple[str, ...] = ("string",)
+    labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

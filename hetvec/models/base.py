@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from hetvec.graph.embedding import Embedding
-    from hetvec.graph.graph import Graph, Relation
+    from hetvec.graph.graph import Edges, Graph, Relation
 
 
 class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -126,12 +126,16 @@ class Fit:
     `predict` maps rows to float32 scores, higher being better: class probabilities
     [rows, classes], or for query rows [rows, nodes at the relation's other end].
     `chosen` is what validation decided, such as an epoch count; it and `report` are JSON values.
+    `predict_on`, if the method can, gives `predict` for other edges and properties of the same
+    nodes without training again. `edges` are a `Builder`'s, between rows of the classified label.
     """
 
     predict: Callable[[np.ndarray], np.ndarray]
     chosen: Mapping[str, Any] = field(default_factory=dict)
     report: Mapping[str, Any] = field(default_factory=dict)
     embedding: Embedding | None = None
+    predict_on: Callable[[Graph], Callable[[np.ndarray], np.ndarray]] | None = None
+    edges: Edges | None = None
 
 
 class Classifier(Method[ConfigT], ABC):
@@ -140,6 +144,10 @@ class Classifier(Method[ConfigT], ABC):
     @abstractmethod
     def classify(self, graph: Graph, problem: ClassProblem, pretrained: Path | None = None) -> Fit:
         """Fit the training rows."""
+
+
+class Builder(Classifier[ConfigT], ABC):
+    """Learns from known classes which nodes are alike. Its fit holds the edges that join them."""
 
 
 class Ranker(Method[ConfigT], ABC):

@@ -7,7 +7,16 @@ from typing import Any, TypeVar, cast
 from pydantic import BaseModel, ValidationError
 
 from hetvec.errors import SettingsError, unknown
-from hetvec.models.base import Classifier, Compute, Embedder, Encoder, Method, Objective, Ranker
+from hetvec.models.base import (
+    Builder,
+    Classifier,
+    Compute,
+    Embedder,
+    Encoder,
+    Method,
+    Objective,
+    Ranker,
+)
 
 _METHODS = {
     "gpt-gnn": "pretraining.gpt_gnn:GptGnn",
@@ -17,7 +26,7 @@ _METHODS = {
     "paths": "paths.method:Paths",
     "propagation": "propagation.method:Propagation",
 }
-_KINDS = (Embedder, Encoder, Objective, Classifier, Ranker)
+_KINDS = (Embedder, Encoder, Objective, Classifier, Builder, Ranker)
 
 MethodT = TypeVar("MethodT", bound=Method)
 ModelT = TypeVar("ModelT", bound=BaseModel)

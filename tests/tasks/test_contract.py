@@ -12,17 +12,21 @@ from hetvec.models.base import Classifier, Compute, Method, Ranker
 from hetvec.tasks.prepare import prepare, shuffled
 from hetvec.tasks.task import Task
 from tests.graphs import clinic, make_graph
+from tests.models.needs import SETTINGS
 
 CLASSIFY, LINK = Task(classify="Disease.label"), Task(link="TREATS")
 LEARNERS = [(name, CLASSIFY) for name in registry.names(Classifier)]
 LEARNERS += [(name, LINK) for name in registry.names(Ranker)]
+# The planted groups are neighbourhoods, which say nothing of a node's role.
+LEARNERS = [x for x in LEARNERS if getattr(registry.lookup(x[0]), "near_means", None) != "role"]
 HEADS = [("metapath2vec", CLASSIFY), ("metapath2vec", LINK)]
 GRAPH = clinic(diseases=320, groups=8)
 
 
 def method(name, **settings):
     known = registry.lookup(name).Config.model_fields
-    settings = {key: value for key, value in {"dim": 32, **settings}.items() if key in known}
+    wanted = {"dim": 32, **SETTINGS.get(name, {}), **settings}
+    settings = {key: value for key, value in wanted.items() if key in known}
     return registry.create(name, Method, settings, Compute(device="cpu"))
 
 
