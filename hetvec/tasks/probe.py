@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from hetvec.graph.embedding import Embedding
+from hetvec.graph.embedding import Embedding, unit_rows
 from hetvec.graph.graph import Graph, Relation
 from hetvec.graph.hashing import node_keys
-from hetvec.models.linear import unit_rows
 from hetvec.tasks.metrics import Evaluation, rank_evaluation
 from hetvec.tasks.splits import draws, pair_keys
 
@@ -41,12 +40,23 @@ class Probe:
 
     def score_embedding(self, embedding: Embedding) -> Evaluation:
         """Score vectors that were fitted on `graph`."""
-        vectors, context = (embedding.on(self.graph, context)[0] for context in (False, True))
+        tested = [relation for relation, edges in self._tested.items() if len(edges)]
+        rivals = {
+            label: np.argsort(draws(self._keys[label], self._seed, "rivals"))[:_RIVALS]
+            for label in {relation.target for relation in tested}
+        }
+        asked = {label: np.zeros(len(keys), bool) for label, keys in self._keys.items()}
+        for relation in tested:
+            edges, own = self._whole.edges[relation], self._tested[relation]
+            asked[relation.source][edges.source[own]] = True
+            asked[relation.target][np.append(edges.target[own], rivals[relation.target])] = True
+        # Only these nodes' vectors are copied, since whole tables would double a fit's memory.
+        few = replace(self._whole, edges={}).subgraph(asked)
+        tables = [unit_rows(embedding.on(few, context)[0]) for context in (False, True)]
+        places = {label: few.offsets[label] + np.cumsum(own) - 1 for label, own in asked.items()}
         parts: list[tuple[np.ndarray, ...]] = [(np.zeros(0, np.uint64),) * 2 + (np.zeros(0),) * 3]
         parts += [
-            self._rank(relation, vectors, context)
-            for relation, tested in self._tested.items()
-            if len(tested)
+            self._rank(relation, rivals[relation.target], places, *tables) for relation in tested
         ]
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
         first = np.unique(columns[0], return_index=True)[1]
@@ -54,12 +64,16 @@ class Probe:
         return rank_evaluation(*(column[first] for column in columns))
 
     def _rank(
-        self, relation: Relation, vectors: np.ndarray, context: np.ndarray
+        self,
+        relation: Relation,
+        rivals: np.ndarray,
+        places: dict[str, np.ndarray],
+        vectors: np.ndarray,
+        context: np.ndarray,
     ) -> tuple[np.ndarray, ...]:
         edges, tested = self._whole.edges[relation], self._tested[relation]
         source, target = edges.source[tested], edges.target[tested]
         source_keys, target_keys = self._keys[relation.source], self._keys[relation.target]
-        rivals = np.argsort(draws(target_keys, self._seed, "rivals"))[:_RIVALS]
         joined = self._whole.matrix(relation)
         is_rival = joined[source][:, rivals].toarray() == 0
         if relation.source == relation.target:
@@ -69,10 +83,9 @@ class Probe:
             ahead = (1 + np.sign(others - own[:, None])) / 2
             return 1 + (np.nan_to_num(ahead, nan=1) * is_rival).sum(axis=1, dtype=np.float64)
 
-        queries = unit_rows(vectors[self.graph.span(relation.source)][source])
-        partners = context[self.graph.span(relation.target)]
-        own = (queries * unit_rows(partners[target])).sum(axis=1)
-        others = queries @ unit_rows(partners[rivals]).T
+        queries, partners = vectors[places[relation.source][source]], places[relation.target]
+        own = (queries * context[partners[target]]).sum(axis=1)
+        others = queries @ context[partners[rivals]].T
         degree = np.bincount(self.graph.edges[relation].target, minlength=len(target_keys))
         return (
             pair_keys(source_keys[source], ~target_keys[target]),
