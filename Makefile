@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/python -m pip install
 
 .PHONY: demo test lint fix bench
 
@@ -8,7 +9,7 @@ demo: .venv/.hetvec
 
 test: .venv/.dev
 	@command -v chromium || command -v chromium-browser || $(BIN)/playwright install chromium
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -28,9 +29,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.hetvec: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e .
+	$(INSTALL) -e .
 	touch $@
 
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e ".[$*]"
+	$(INSTALL) -e ".[$*]"
 	touch $@ .venv/.hetvec

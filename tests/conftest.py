@@ -7,6 +7,9 @@ from hetvec.models.device import gpu_count
 
 pytest_plugins = ["tests.servers"]
 
+# Test processes share the cores, so a library's idle threads must sleep and not spin.
+os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_THREAD_TIMEOUT="4")
+
 if not gpu_count():
     os.environ["TRITON_INTERPRET"] = "1"
 
