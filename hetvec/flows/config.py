@@ -91,6 +91,9 @@ class Config(Settings, frozen=True):
     select: Selection = Field(
         default=Selection(), description="Which part of the database is read."
     )
+    merge: dict[str, str] = Field(
+        default={}, description="By label, the property whose value makes nodes one thing."
+    )
     roles: tuple[Role, ...] = Field(default=(), description="The dashboard's panels.")
 
     @property
