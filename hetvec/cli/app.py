@@ -5,6 +5,7 @@ import sys
 import typer
 
 from hetvec.cli import (
+    comparing,
     dashboard,
     database,
     demo,
@@ -33,7 +34,7 @@ app.command()(vectors.methods)
 app.command()(vectors.embed)
 app.command()(pretraining.pretrain)
 app.command()(predictions.train)
-app.command()(predictions.compare)
+app.command()(comparing.compare)
 app.command()(tuning.tune)
 app.command()(predictions.explain)
 app.command()(vectors.similar)

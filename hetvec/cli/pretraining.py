@@ -1,12 +1,12 @@
 """The command that stores a pre-trained encoder."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from hetvec.cli.options import (
     DeviceOption,
-    GraphOption,
     SeedOption,
     SetOption,
     WorkersOption,
@@ -15,9 +15,14 @@ from hetvec.cli.options import (
 
 
 def pretrain(
-    objective: Annotated[str, typer.Argument(help="Such as gpt-gnn.")],
+    objective: Annotated[str, typer.Argument(help="Such as gpt-gnn, dgi or gae.")],
     name: Annotated[str, typer.Option("--name", help="Store the encoder under this name.")],
-    encoder: Annotated[str | None, typer.Option(help="The network. By default hgt.")] = None,
+    encoder: Annotated[
+        str | None, typer.Option(help="The network. By default the objective's: hgt for gpt-gnn.")
+    ] = None,
+    pretrained: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Go on from this stored encoder.")
+    ] = None,
     before: Annotated[
         str | None, typer.Option(metavar="TIME", help="Use only what is earlier: a year or date.")
     ] = None,
@@ -29,7 +34,10 @@ def pretrain(
         list[str] | None,
         typer.Option(metavar="NODE", help="Leave out this venue's or topic's nodes; repeatable."),
     ] = None,
-    graph: GraphOption = None,
+    graph: Annotated[
+        list[Path] | None,
+        typer.Option(help="Read this folder or file instead of the database; repeatable."),
+    ] = None,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
     workers: WorkersOption = 1,
@@ -40,13 +48,14 @@ def pretrain(
 
     stored = pretraining.pretrain(
         objective,
-        graph,
+        [*graph] if graph else None,
         name=name,
         settings=parse_settings(settings),
         seed=seed,
         device=device,
         workers=workers,
         encoder=encoder,
+        pretrained=pretrained,
         before=before,
         within=within or (),
         outside=outside or (),

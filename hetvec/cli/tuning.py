@@ -16,25 +16,18 @@ from hetvec.cli.options import (
     SetOption,
     parse_settings,
 )
-from hetvec.cli.predictions import (
-    ClassifyOption,
-    ForOption,
-    LinkOption,
-    PretrainedOption,
-    SplitOption,
-    TimeOption,
-    print_table,
-)
+from hetvec.cli.predictions import print_table
+from hetvec.cli.task_options import takes_task
 from hetvec.errors import SettingsError
 
 _SHOWN = 10
 
 
+@takes_task
 def tune(
     method: Annotated[str | None, typer.Argument(help="By default the best for the task.")] = None,
-    classify: ClassifyOption = None,
-    link: LinkOption = None,
-    for_label: ForOption = None,
+    *,
+    task: dict[str, Any],
     graph: GraphOption = None,
     trials: Annotated[int, typer.Option(min=1, help="The most settings to try.")] = 20,
     search: Annotated[
@@ -42,10 +35,6 @@ def tune(
         typer.Option(metavar="KEY=VALUES", help="Vary a setting: [a, b, c] or low..high; repeat."),
     ] = None,
     settings: SetOption = None,
-    pretrained: PretrainedOption = None,
-    split: SplitOption = "auto",
-    time_property: TimeOption = None,
-    validation_share: Annotated[float, typer.Option(help="Share that judges the settings.")] = 0.1,
     as_json: JsonOption = False,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
@@ -57,16 +46,10 @@ def tune(
     tuned = tune(
         method,
         graph,
-        classify=classify,
-        link=link,
-        for_label=for_label,
+        **task,
         trials=trials,
         search=_parse_search(search or []),
         settings=parse_settings(settings),
-        pretrained=pretrained,
-        split=split,
-        time_property=time_property,
-        validation_share=validation_share,
         seed=seed,
         device=device,
         workers=workers,

@@ -17,6 +17,9 @@ class PretrainSpec(Settings, frozen=True):
     encoder: str | None = Field(
         default=None, description="The network; by default the objective's own."
     )
+    pretrained: str | None = Field(
+        default=None, description="A stored encoder to go on from, where the objective can."
+    )
     settings: dict[str, Any] = Field(
         default={}, description="The objective's settings, as `--set` takes."
     )
@@ -41,8 +44,8 @@ class PretrainSpec(Settings, frozen=True):
     def create(self, compute: Compute | None = None) -> Objective:
         """The configured objective. It refuses what is wrong with the spec, without any graph."""
         check_workers(self.workers)
-        encoder = {"encoder": self.encoder} if self.encoder else {}
-        return registry.create(self.objective, Objective, {**self.settings, **encoder}, compute)
+        named = self.model_dump(include={"encoder", "pretrained"}, exclude_none=True)
+        return registry.create(self.objective, Objective, {**self.settings, **named}, compute)
 
     def recorded(self) -> dict[str, Any]:
         """The spec with every default filled in, as JSON values for a run's config."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from hetvec.connectors.database.selection import Selection
-from hetvec.errors import InputError, unknown
+from hetvec.errors import InputError
 from hetvec.flows.pretrain_spec import PretrainSpec
 from hetvec.flows.resources import check_memory
 from hetvec.flows.source import GraphSource, read_source, selection_for
@@ -21,12 +21,12 @@ from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.run import Run
 from hetvec.graph.features.conventions import numbers
 from hetvec.graph.graph import Graph
-from hetvec.home import home
+from hetvec.graph.union import side_by_side
 from hetvec.models import registry
 from hetvec.models.base import Compute
 from hetvec.models.device import resolve_device
 from hetvec.models.pretraining import scope
-from hetvec.models.training.stored import CONFIG_FILE
+from hetvec.models.training.stored import encoders, encoders_root, find_encoder, network_in
 
 if TYPE_CHECKING:
     from hetvec.connectors.database.connection import Connection
@@ -42,7 +42,7 @@ class Pretrained:
 
 def pretrain(
     objective: str = "gpt-gnn",
-    graph: GraphSource = None,
+    graph: GraphSource | list[GraphSource] = None,
     *,
     name: str,
     settings: Mapping[str, Any] | None = None,
@@ -52,29 +52,33 @@ def pretrain(
     connection: Connection = None,
     **options: Any,
 ) -> Pretrained:
-    """Pre-train on `graph` or else the database. The encoder replaces any other of that `name`.
+    """Pre-train on `graph`, on a list of graphs side by side, or else on the database.
 
+    The encoder replaces any other of that `name`.
     `options` are the other fields of `PretrainSpec`, such as `encoder`, `before` and `workers`.
     """
     settings = dict(settings or {})
     deterministic = bool(settings.pop("deterministic", False))
     values = {"objective": objective, "name": name, "settings": settings, **options}
     spec = registry.validated(PretrainSpec, values, "pre-training option")
-    select = selection_for(graph, select)
+    graphs = (graph or [None]) if isinstance(graph, list) else [graph]
+    select = selection_for(graphs[0], select)
     config = {
         "spec": spec.recorded(),
         "deterministic": deterministic,
         "select": select.model_dump(mode="json", exclude_defaults=True),
     }
     resolve_device(device)
+    if spec.pretrained:
+        encoder_folder(spec.pretrained)
     with pruned_run(
         "pretrain", method=objective, config=config, seed=seed, name=name, workers=spec.workers
     ) as run:
         with run.step("extract"):
-            found, origin = read_source(graph, connection, select)
+            found, origin = _read_all(graphs, connection, select)
             run.describe_graph(found, origin)
         run_step("fit", fit_encoder, run, found, device, resumable=False)
-    return Pretrained(run.record, _root() / name)
+    return Pretrained(run.record, encoders_root() / name)
 
 
 def fit_encoder(run: Run, graph: Graph, compute: Compute) -> None:
@@ -82,24 +86,29 @@ def fit_encoder(run: Run, graph: Graph, compute: Compute) -> None:
     spec = PretrainSpec.model_validate(run.record.config["spec"])
     method, part = spec.create(compute), _scoped(graph, spec)
     check_memory(method, part)
-    with disk.sealing(_root() / spec.name) as draft:
+    with disk.sealing(encoders_root() / spec.name) as draft:
         report = method.pretrain(part, draft)
     counts = {"pretrained_on": {"nodes": part.num_nodes, "edges": part.num_edges}}
     run.update(counts=counts, reports={"fit": dict(report)})
 
 
-def encoders() -> list[str]:
-    """The names of the stored encoders."""
-    return sorted(path.parent.name for path in _root().glob(f"[!.]*/{CONFIG_FILE}"))
-
-
 def encoder_folder(name: str) -> Path:
     """Where the encoder of this name is stored, once it is known to be whole."""
-    if name not in encoders():
-        advice = "`hetvec pretrain gpt-gnn --name NAME` makes one."
-        raise InputError(f"{unknown('stored encoder', name, encoders())} {advice}")
-    disk.verify(_root() / name)
-    return _root() / name
+    folder = find_encoder(name)
+    disk.verify(folder)
+    return folder
+
+
+def encoder_of(name: str) -> str | None:
+    """The method that fine-tunes the encoder of this name, or None if none is stored yet."""
+    return network_in(encoders_root() / name) if name in encoders() else None
+
+
+def _read_all(
+    graphs: Sequence[GraphSource], connection: Connection, select: Selection
+) -> tuple[Graph, str]:
+    found, origins = zip(*(read_source(each, connection, select) for each in graphs), strict=True)
+    return side_by_side(found), " and ".join(origins)
 
 
 def _scoped(graph: Graph, spec: PretrainSpec) -> Graph:
@@ -113,7 +122,3 @@ def _scoped(graph: Graph, spec: PretrainSpec) -> Graph:
     if graph.num_edges and not part.num_edges:
         raise InputError("No edge is left to pre-train on. Widen --before, --within or --outside.")
     return part
-
-
-def _root() -> Path:
-    return home() / "encoders"

@@ -5,7 +5,8 @@ from typer.testing import CliRunner
 import hetvec
 from hetvec.cli.app import app
 from hetvec.errors import HetvecError
-from hetvec.flows.pretraining import encoder_folder, encoders
+from hetvec.flows.pretraining import encoder_folder
+from hetvec.models.training.stored import encoders
 from tests.models.neural import SMALL, described_clinic
 
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from pydantic import Field, field_validator
+from pydantic import Field, model_validator
 
-from hetvec.errors import unknown
+from hetvec.errors import SettingsError, unknown
 from hetvec.models import registry
 from hetvec.models.base import Embedder, Encoder, Objective
-from hetvec.models.training.memory import memory_needed
+from hetvec.models.training.encoder import NeuralEncoder
 from hetvec.models.training.settings import TrainingSettings
 
 if TYPE_CHECKING:
@@ -25,19 +26,51 @@ if TYPE_CHECKING:
     from hetvec.models.training.model import NodeModel
 
 
-class ObjectiveSettings(TrainingSettings, frozen=True):
-    encoder: str = Field(default="hgt", description="The network to pre-train.")
+# An encoder's defaults for these were chosen for learning from labels.
+_SCHEDULE = {"epochs", "learning_rate", "weight_decay", "node_dropout"}
+_FINE_TUNING = {"pretraining", "pretraining_epochs"}
+
+
+class ObjectiveSettings(TrainingSettings, frozen=True, extra="allow"):
+    """An objective's own settings and, beside them, all those of its encoder.
+
+    The schedule's defaults are the objective's, and the others the encoder's. `own_network`
+    replaces some of those for the objective's default encoder, as its paper does.
+    """
+
+    own_network: ClassVar[Mapping[str, Any]] = {}
+
+    encoder: str = Field(
+        default="hgt", description="The network to pre-train. Its own settings apply too."
+    )
     learning_rate: float = Field(
         default=0.01, gt=0, le=1, description="The peak of a cosine schedule."
     )
     node_dropout: float = Field(default=0.2, ge=0, lt=1, description="Of a node's whole input.")
 
-    @field_validator("encoder")
+    @model_validator(mode="before")
     @classmethod
-    def _is_an_encoder(cls, name: str) -> str:
-        if name not in (encoders := registry.names(Encoder)):
-            raise ValueError(unknown("encoder", name, encoders))
-        return name
+    def _with_the_encoders(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        usual = cls.model_fields["encoder"].default
+        name = str(given.get("encoder", usual))
+        config = _encoder_named(name).Config
+        theirs = config.model_fields.keys() - _FINE_TUNING
+        if strays := sorted(given.keys() - (known := theirs | cls.model_fields.keys())):
+            raise SettingsError(unknown(f"setting of this objective and {name}", strays[0], known))
+        values = {**(cls.own_network if name == usual else {}), **given}
+        theirs -= _SCHEDULE
+        network = {key: value for key, value in values.items() if key in theirs}
+        return values | registry.validated(config, network, f"{name} setting").model_dump(
+            include=theirs
+        )
+
+
+def _encoder_named(name: str) -> type[NeuralEncoder]:
+    # Listing the encoders imports every method, so only a wrong name pays for that.
+    with suppress(SettingsError):
+        if issubclass(method := registry.lookup(name), NeuralEncoder):
+            return method
+    raise SettingsError(unknown("encoder", name, registry.names(Encoder)))
 
 
 ObjectiveSettingsT = TypeVar("ObjectiveSettingsT", bound=ObjectiveSettings)
@@ -51,8 +84,14 @@ class NeuralObjective(Objective[ObjectiveSettingsT], Embedder[ObjectiveSettingsT
     def learner(self, model: NodeModel, feed: Feed) -> Learner:
         """The model with this objective's heads and loss."""
 
+    def encoder(self) -> NeuralEncoder:
+        """The network to train, with this objective's schedule."""
+        method = _encoder_named(self.config.encoder)
+        settings = self.config.model_dump(include=set(method.Config.model_fields))
+        return registry.create(method.name, method, settings, self.compute)
+
     def memory_needed(self, graph: Graph) -> int:
-        return memory_needed(graph, self.config)
+        return self.encoder().memory_needed(graph)
 
     def pretrain(self, graph: Graph, folder: Path) -> Mapping[str, Any]:
         from hetvec.models.training import unsupervised

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,11 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from hetvec.errors import RunError
+from hetvec.errors import InputError, RunError, unknown
 from hetvec.graph.features.conventions import time_name
 from hetvec.graph.folder import read_graph, write_graph
 from hetvec.graph.graph import Graph
+from hetvec.home import home
 from hetvec.models.training.inputs import InputSpace
 
 FORMAT = 1
@@ -48,14 +50,8 @@ class StoredEncoder:
 
     @classmethod
     def load(cls, folder: Path) -> StoredEncoder:
-        try:
-            config = json.loads((folder / CONFIG_FILE).read_bytes())
+        with _reading(folder) as config:
             return cls._of_parts(config, load_file(folder / _ARRAYS_FILE))
-        except (OSError, ValueError, KeyError, SafetensorError) as error:
-            raise RunError(
-                f"The encoder in {folder} is damaged or missing ({error}). "
-                "Make it again with `hetvec pretrain`."
-            ) from None
 
     def to_state(self) -> dict[str, np.ndarray]:
         """Everything as arrays, for `Embedding.state`."""
@@ -100,3 +96,37 @@ class StoredEncoder:
 def seen_graph(folder: Path) -> Graph:
     """The nodes, input properties and edges that the encoder in `folder` was trained on."""
     return read_graph(folder / "graph")
+
+
+def network_in(folder: Path) -> str:
+    """The method that can fine-tune the encoder in `folder`."""
+    with _reading(folder) as config:
+        return config["settings"]["encoder"]
+
+
+def encoders_root() -> Path:
+    return home() / "encoders"
+
+
+def encoders() -> list[str]:
+    """The names of the stored encoders."""
+    return sorted(path.parent.name for path in encoders_root().glob(f"[!.]*/{CONFIG_FILE}"))
+
+
+def find_encoder(name: str) -> Path:
+    """The folder of the encoder that is stored under this name."""
+    if name not in encoders():
+        advice = "`hetvec pretrain gpt-gnn --name NAME` makes one."
+        raise InputError(f"{unknown('stored encoder', name, encoders())} {advice}")
+    return encoders_root() / name
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[dict[str, Any]]:
+    try:
+        yield json.loads((folder / CONFIG_FILE).read_bytes())
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        raise RunError(
+            f"The encoder in {folder} is damaged or missing ({error}). "
+            "Make it again with `hetvec pretrain`."
+        ) from None

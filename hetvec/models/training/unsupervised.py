@@ -1,6 +1,5 @@
 """Train an encoder on an objective; then store it, or take its vectors."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,15 +12,12 @@ from hetvec.graph.embedding import Embedding
 from hetvec.graph.features.encoder import check_properties
 from hetvec.graph.graph import Graph
 from hetvec.models import registry
-from hetvec.models.base import Compute
 from hetvec.models.training.checkpoint import kept_space
-from hetvec.models.training.encoder import NeuralEncoder
 from hetvec.models.training.feed import Feed
 from hetvec.models.training.inputs import InputSpace
 from hetvec.models.training.loop import seeded, train
 from hetvec.models.training.model import NodeModel
 from hetvec.models.training.objective import NeuralObjective
-from hetvec.models.training.settings import TrainingSettings
 from hetvec.models.training.stored import StoredEncoder
 
 # A retrain moves the weights gently: the structural inputs follow the graph's changes anyway.
@@ -41,10 +37,10 @@ def fit_objective(
     method: NeuralObjective, graph: Graph, start: StoredEncoder | None = None
 ) -> Pretrained:
     """Pre-train afresh, or go on from `start` in its space."""
-    config, compute = method.config, method.compute
+    encoder = method.encoder()
+    config, compute = encoder.config, method.compute
     if not graph.num_edges:
         raise InputError(f"{method.name} learns from edges, and this graph has none. Add some.")
-    encoder = _encoder(config.model_dump(), compute)
     with seeded(compute):
         feed = Feed(graph, config, compute)
         network = encoder.network(feed.schema)
@@ -93,7 +89,7 @@ def extend(
     stored, compute = StoredEncoder.from_state(live.state), method.compute
     if stored is None:
         raise RunError(f"These vectors were not made by {method.name}. Embed the graph again.")
-    encoder = _encoder(stored.settings, compute)
+    encoder = registry.create(stored.objective, NeuralObjective, stored.settings, compute).encoder()
     with seeded(compute):
         feed = Feed(graph, encoder.config, compute)
         feed.load(stored.space.inputs(graph, compute, changed))
@@ -106,16 +102,10 @@ def extend(
     return replace(embedding, state=live.state)
 
 
-def _encoder(settings: Mapping[str, Any], compute: Compute) -> NeuralEncoder:
-    """The encoder that an objective's settings name."""
-    shared = {name: settings[name] for name in TrainingSettings.model_fields if name in settings}
-    return registry.create(settings["encoder"], NeuralEncoder, shared, compute)
-
-
 def _can_continue(method: NeuralObjective, graph: Graph, earlier: StoredEncoder) -> bool:
     """A new setting or input would be ignored by the old weights, so it calls for a fresh fit."""
-    same = earlier.objective, earlier.settings
-    return same == (
-        method.name,
-        method.config.model_dump(mode="json"),
-    ) and earlier.space.features.suits(graph)
+    return (
+        earlier.objective == method.name
+        and method.Config.model_validate(earlier.settings) == method.config
+        and earlier.space.features.suits(graph)
+    )
