@@ -19,11 +19,13 @@ from hetvec.models.base import (
 )
 
 _METHODS = {
+    "fastrp": "factorization.fastrp:FastRP",
     "gpt-gnn": "pretraining.gpt_gnn:GptGnn",
     "hgt": "training.hgt:Hgt",
     "label-propagation": "label_propagation.method:LabelPropagation",
     "metapath2vec": "walks.metapath2vec:Metapath2Vec",
     "paths": "paths.method:Paths",
+    "prone": "factorization.prone:ProNE",
     "propagation": "propagation.method:Propagation",
 }
 _KINDS = (Embedder, Encoder, Objective, Classifier, Builder, Ranker)

@@ -1,0 +1,1 @@
+"""Embedders made of sparse products and truncated factorisations, and their engine."""
