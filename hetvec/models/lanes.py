@@ -74,17 +74,25 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     return types.void(array, offset, value), emit
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Ask for the cache line that holds an element of any array."""
+def _prefetcher(for_writing: bool) -> Any:
+    """What asks for the cache line that holds an element of any array."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
-        for_writing, keep_close, data_cache = _INT(1), _INT(3), _INT(1)
-        options = [for_writing, keep_close, data_cache]
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *options])
+    @intrinsic
+    def fetch(_: Any, array: Any, offset: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            element = _address(context, builder, signature, args)
+            address = builder.bitcast(element, cgutils.voidptr_t)
+            keep_close, data_cache = _INT(3), _INT(1)
+            options = [_INT(int(for_writing)), keep_close, data_cache]
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *options])
 
-    return types.void(array, offset), emit
+        return types.void(array, offset), emit
+
+    return fetch
+
+
+# A line fetched for writing is taken away from the other cores.
+prefetch, prefetch_to_read = _prefetcher(for_writing=True), _prefetcher(for_writing=False)
 
 
 @intrinsic

@@ -19,14 +19,18 @@ from hetvec.models.base import (
 )
 
 _METHODS = {
+    "deepwalk": "walks.deepwalk:DeepWalk",
     "fastrp": "factorization.fastrp:FastRP",
     "gpt-gnn": "pretraining.gpt_gnn:GptGnn",
     "hgt": "training.hgt:Hgt",
     "label-propagation": "label_propagation.method:LabelPropagation",
+    "line": "walks.line:Line",
     "metapath2vec": "walks.metapath2vec:Metapath2Vec",
+    "node2vec": "walks.node2vec:Node2Vec",
     "paths": "paths.method:Paths",
     "prone": "factorization.prone:ProNE",
     "propagation": "propagation.method:Propagation",
+    "pte": "walks.pte:Pte",
 }
 _KINDS = (Embedder, Encoder, Objective, Classifier, Builder, Ranker)
 

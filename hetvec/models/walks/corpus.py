@@ -43,6 +43,13 @@ class GraphWalks(Corpus, ABC):
     step_bases: Mapping[range, Sequence[int]]
 
 
+def shared_out(masses: np.ndarray, total: int, seed: int) -> np.ndarray:
+    """About `total` in whole numbers, in proportion to `masses`, with 1 or more for any mass."""
+    shares = masses * (total / (masses.sum(dtype=np.float64) or 1))
+    rounded = (shares + np.random.default_rng([seed, total]).random(len(masses))).astype(np.int64)
+    return np.maximum(rounded, masses > 0)
+
+
 def shuffled_starts(repeats: np.ndarray, seed: int) -> tuple[np.ndarray, int]:
     """Each node as many times as `repeats` says, in random order, and a seed for the steps."""
     if not repeats.any():

@@ -10,36 +10,41 @@ from numba import njit
 
 from hetvec.models.lanes import WIDTH, load, splat, store
 from hetvec.models.walks.choices import Choices
+from hetvec.models.walks.corpus import GraphWalks
 from hetvec.models.walks.skipgram import SkipGram, over_rows, randomise
-from hetvec.models.walks.walker import Walks
 
 _NORM = 0.7
 _DENSE_DEGREE = 6
 
 
-def is_dense(walks: Walks) -> bool:
+def is_dense(walks: GraphWalks) -> bool:
     linked = np.count_nonzero(np.bincount(walks.neighbours.items))
     return bool(len(walks.neighbours.items) >= _DENSE_DEGREE * linked)
 
 
-def give_head_start(model: SkipGram, walks: Walks) -> None:
+def give_head_start(model: SkipGram, walks: GraphWalks) -> None:
     """Replace an untrained model's tables."""
     one, other = model.vectors, model.context
     _average(walks, one, other)
     _average(walks, other, one)
     # Two steps and three together, or the two sides of a bipartite graph would be unrelated.
     _average(walks, one, other)
-    one += other
-    one *= _NORM / 2
-    # Nodes with the same neighbours would otherwise start equal, or all at zero.
-    randomise(other, model.dim, walks.seed + 1)
-    one += other
-    other[:] = one
+
+    def finish(start: int, stop: int) -> None:
+        vectors, context = one[start:stop], other[start:stop]
+        vectors += context
+        vectors *= _NORM / 2
+        # Nodes with the same neighbours would otherwise start equal, or all at zero.
+        randomise(other, model.dim, walks.seed + 1, start, stop)
+        vectors += context
+        context[:] = vectors if model.nodes_have_context else 0
+
+    over_rows(range(len(one)), finish)
 
 
-def _average(walks: Walks, table: np.ndarray, out: np.ndarray) -> None:
+def _average(walks: GraphWalks, table: np.ndarray, out: np.ndarray) -> None:
     """Set `out` to each node's mean neighbour in `table`, less its label's mean, at length 1."""
-    out[:] = 0
+    over_rows(range(len(out)), lambda start, stop: out[start:stop].fill(0))
     for nodes, bases in walks.step_bases.items():
         parts = over_rows(nodes, _add_means, walks.neighbours, np.array(bases), table, out)
         sums, counts = zip(*parts, strict=True)

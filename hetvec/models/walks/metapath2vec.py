@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import Field, field_validator
 
@@ -10,6 +10,7 @@ from hetvec.models.walks.base import WalkConfig, WalkEmbedder
 
 if TYPE_CHECKING:
     from hetvec.graph.graph import Graph
+    from hetvec.models.walks.corpus import GraphWalks
     from hetvec.models.walks.walker import Walks
 
 
@@ -48,6 +49,9 @@ class Metapath2Vec(WalkEmbedder[Metapath2VecConfig]):
         config, seed = self.config, self.compute.seed
         length = config.walk_length
         return metapath_walks(graph, config.metapaths, length, config.weight, seed, anywhere)
+
+    def about(self, walks: GraphWalks) -> dict[str, Any]:
+        return {"metapaths": [path.text for path in cast("Walks", walks).metapaths]}
 
     def noise_groups(self, graph: Graph) -> list[int]:
         sizes = [len(nodes) for nodes in graph.nodes.values()]

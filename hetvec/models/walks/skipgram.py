@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -24,6 +24,7 @@ from hetvec.models.walks.skipgram_cpu import train_walks
 
 # A job of this many positions takes a few milliseconds, and its walks stay in the cache.
 _JOB_POSITIONS = 2**14
+_JOB_ROWS = 4096
 _LOSSES = 50
 # A GPU tile of 64 positions holds a window on either side, and still some centres.
 WIDEST_GPU_WINDOW = 28
@@ -46,6 +47,8 @@ class SkipGram:
     fall. Training marks the nodes that it saw in `reached`, and adds to `losses`.
     """
 
+    nodes_have_context: ClassVar[bool] = True
+
     vectors: np.ndarray
     context: np.ndarray
     reached: np.ndarray
@@ -66,7 +69,7 @@ class SkipGram:
         """Small random vectors, and contexts of zero."""
         nodes = len(noise.kinds)
         vectors, context = aligned_zeros(nodes, dim), aligned_zeros(nodes, dim)
-        randomise(vectors, dim, seed)
+        over_rows(range(nodes), randomise, vectors, dim, seed)
         reached, pace = np.zeros(nodes, bool), np.ones(nodes, np.float32)
         return cls(vectors, context, reached, noise, dim, window, negatives, rate, pace)
 
@@ -141,13 +144,9 @@ def first_pairs(nodes: Any, others: Any, length: int) -> tuple[Any, Any]:
     return nodes[: 1024 * length : length], others[1 : 1024 * length : length]
 
 
-def randomise(table: np.ndarray, dim: int, seed: int) -> None:
-    """Fill a table as word2vec does, uniformly within 1 / dim of zero."""
-    over_rows(range(len(table)), _randomise, table, dim, seed)
-
-
 @njit(nogil=True, cache=True, error_model="numpy")
-def _randomise(table: np.ndarray, dim: int, seed: int, start: int, stop: int) -> None:
+def randomise(table: np.ndarray, dim: int, seed: int, start: int, stop: int) -> None:
+    """Fill some rows as word2vec does, uniformly within 1 / dim of zero."""
     for row in range(start, stop):
         for d in range(dim):
             table[row, d] = (2 * fraction(random_bits(seed, ~(row * dim + d))) - 1) / dim
@@ -155,9 +154,10 @@ def _randomise(table: np.ndarray, dim: int, seed: int, start: int, stop: int) ->
 
 def over_rows(rows: range, kernel: Callable[..., Any], *arguments: Any) -> list[Any]:
     """Call `kernel(*arguments, start, stop)` for blocks of the rows, in parallel."""
-    return list(
-        in_parallel(lambda job: kernel(*arguments, job.start, job.stop), pieces(rows, 4096))
-    )
+    if len(rows) <= _JOB_ROWS:
+        return [kernel(*arguments, rows.start, rows.stop)]
+    jobs = pieces(rows, _JOB_ROWS)
+    return list(in_parallel(lambda job: kernel(*arguments, job.start, job.stop), jobs))
 
 
 def pieces(whole: range, size: int) -> Iterator[range]:

@@ -93,7 +93,7 @@ def _train(
     # They stay on the device until the end, since reading one would wait for all earlier work.
     scores: list[Tensor] = []
 
-    def train_batch(batch: range, at_once: int) -> None:
+    def train_batch(batch: range) -> None:
         """Walks are made for many jobs at once, as a small launch leaves the GPU idle."""
         nodes, noise = sample(batch)
         reached.index_fill_(0, nodes.long(), True)
@@ -113,11 +113,11 @@ def _train(
     while part:
         batch = part[:size]
         try:
-            train_batch(batch, at_once)
+            train_batch(batch)
         except torch.OutOfMemoryError:
-            if len(batch) == at_once == 1:
+            if len(batch) == 1:
                 raise
-            size, at_once = max(1, len(batch) // 2), max(1, at_once // 2)
+            size = len(batch) // 2
             continue
         part = part[size:]
         yield len(batch)

@@ -14,7 +14,7 @@ import numpy as np
 
 from hetvec.graph.embedding import Embedding
 from hetvec.graph.graph import Graph
-from hetvec.models.walks.skipgram import SkipGram
+from hetvec.models.walks.skipgram import SkipGram, over_rows
 
 # Centring a few nodes would turn them against each other, and a lone one into zeros.
 _FEWEST_TO_CENTRE = 20
@@ -28,16 +28,29 @@ def to_embedding(
     live: Embedding | None = None,
 ) -> Embedding:
     """The `placed` nodes, centred as `live` is if given. This uses up the model's tables."""
-    vectors, context = model.vectors[:, : model.dim], model.context[:, : model.dim]
-    embedding = Embedding.of(graph, vectors, placed, context, report)
+    context = model.context[:, : model.dim] if model.nodes_have_context else None
+    embedding = Embedding.of(graph, model.vectors[:, : model.dim], placed, context, report)
     labels, state = {}, dict(live.state if live else {})
     for label, part in embedding.labels.items():
-        vectors, context = np.ascontiguousarray(part.vectors), np.ascontiguousarray(part.context)
-        mean = vectors.mean(axis=0, dtype=np.float64) * (len(vectors) >= _FEWEST_TO_CENTRE)
-        vectors -= state.setdefault(_centre(label), mean.astype(np.float32))
-        context += vectors
+        vectors, rows = np.ascontiguousarray(part.vectors), range(len(part.vectors))
+        context = None if part.context is None else np.ascontiguousarray(part.context)
+        mean = sum(over_rows(rows, _sum, vectors)) / len(rows) * (len(rows) >= _FEWEST_TO_CENTRE)
+        centre = state.setdefault(_centre(label), np.asarray(mean, np.float32))
+        over_rows(rows, _shift, vectors, context, centre)
         labels[label] = replace(part, vectors=vectors, context=context)
     return replace(embedding, labels=labels, state=state)
+
+
+def _sum(table: np.ndarray, start: int, stop: int) -> np.ndarray:
+    return table[start:stop].sum(axis=0, dtype=np.float64)
+
+
+def _shift(
+    vectors: np.ndarray, context: np.ndarray | None, centre: np.ndarray, start: int, stop: int
+) -> None:
+    vectors[start:stop] -= centre
+    if context is not None:
+        context[start:stop] += vectors[start:stop]
 
 
 def restore(embedding: Embedding, graph: Graph, model: SkipGram) -> bool:
@@ -48,14 +61,14 @@ def restore(embedding: Embedding, graph: Graph, model: SkipGram) -> bool:
         return False
     for label in embedding.labels.keys() & graph.nodes.keys():
         part = embedding.labels[label]
-        assert part.context is not None
         rows = graph.nodes[label].rows_of(part.nodes.ids)
         # In blocks, so that the temporary arrays stay in the cache.
         for start in range(0, len(rows), 1024):
             kept = start + np.flatnonzero(rows[start : start + 1024] >= 0)
             vectors, nodes = part.vectors[kept], graph.offsets[label] + rows[kept]
             model.vectors[nodes, : model.dim] = vectors + embedding.state[_centre(label)]
-            model.context[nodes, : model.dim] = part.context[kept] - vectors
+            if model.nodes_have_context and part.context is not None:
+                model.context[nodes, : model.dim] = part.context[kept] - vectors
     return True
 
 

@@ -42,10 +42,15 @@ class Walks(GraphWalks):
         return replace(super().around(nodes, length), bases=self.bases[:, :length].copy())
 
 
-def uniform_walks(matrix: csr_array, length: int, seed: int) -> Walks:
-    """Walks from each row of a square matrix that has an entry. Entries are positive weights."""
+def uniform_walks(
+    matrix: csr_array, length: int, seed: int, repeats: np.ndarray | None = None
+) -> Walks:
+    """Walks over a square matrix whose entries are positive weights.
+
+    Each row is among the starts `repeats` times; by default once, if it has an entry.
+    """
     nodes = matrix.shape[0]
-    starts, seed = shuffled_starts(np.diff(matrix.indptr) > 0, seed)
+    starts, seed = shuffled_starts(np.diff(matrix.indptr) > 0 if repeats is None else repeats, seed)
     equal = matrix.data.min() == matrix.data.max()
     return Walks(
         starts=starts,

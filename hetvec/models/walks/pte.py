@@ -1,0 +1,58 @@
+"""PTE."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from hetvec.models.base import Embedder
+from hetvec.models.walks.line import EdgeConfig
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from hetvec.graph.embedding import Embedding
+    from hetvec.graph.graph import Graph
+
+# A relation of a few edges would otherwise take a whole share of the training.
+_HEAVIEST_EDGE = 20
+
+
+class Pte(Embedder[EdgeConfig]):
+    """LINE for a typed graph: every relation gets an equal share, and noise keeps to a label.
+
+    Tang, Qu and Mei, KDD 2015, with a bipartite graph for each relation in place of their three.
+    Class labels take part only if the graph has them as nodes. Unlike the paper: each relation is
+    read both ways, noise follows a label's degrees over all its relations, a relation's edges get
+    at most 20 times the mean edge's share, and the result is centred as `space` describes.
+    Time is O(nodes * samples_per_node * dim).
+    """
+
+    name = "pte"
+    Config = EdgeConfig
+
+    def memory_needed(self, graph: Graph) -> int:
+        return 64 * graph.num_edges + (12 * self.config.dim + 500) * graph.num_nodes
+
+    def embed(self, graph: Graph, start: Embedding | None = None) -> Embedding:
+        from hetvec.models.walks import space
+        from hetvec.models.walks.edges import fit_edges
+
+        config, labels = self.config, [len(nodes) for nodes in graph.nodes.values()]
+        matrix = balanced_adjacency(graph, config.weight)
+        model, report = fit_edges(matrix, labels, config, self.compute, 2, config.dim)
+        return space.to_embedding(graph, model, model.reached, report)
+
+
+def balanced_adjacency(graph: Graph, weight: str) -> csr_array:
+    """The adjacency matrix, with each relation scaled to the same total weight."""
+    from dataclasses import replace
+
+    from hetvec.models.adjacency import adjacency
+
+    used = {relation: edges for relation, edges in graph.edges.items() if len(edges)}
+    matrix = adjacency(replace(graph, edges={}))
+    for relation, edges in used.items():
+        # Its weights have a mean of 1.
+        scale = min(graph.num_edges / len(used) / len(edges), _HEAVIEST_EDGE)
+        matrix += scale * adjacency(replace(graph, edges={relation: edges}), weight)
+    return matrix
