@@ -35,7 +35,9 @@ WhereOption = Annotated[
 QueryOption = Annotated[
     Names,
     typer.Option(
-        "--query", metavar="TYPE=CYPHER", help="Define a type by a query returning source, target."
+        "--query",
+        metavar="TYPE=CYPHER",
+        help="Define a type by a query that returns source and target, or node.",
     ),
 ]
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from pkgutil import resolve_name
 
 from hetvec.connectors.database.connection import Connection, Database, connect
+from hetvec.connectors.database.keys import stored_labels
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.publishing import removal
 from hetvec.connectors.publishing.indexes import vector_indexes
@@ -21,6 +23,12 @@ from hetvec.flows.vectors.stability import same_space
 from hetvec.graph.graph import Graph
 
 PLACED = "placed"
+# By command, what publishes a run that holds no vectors. By name, since those modules import this.
+_PUBLISHERS = {
+    "build": "hetvec.flows.building:publish_stored",
+    "cluster": "hetvec.flows.clustering:publish_stored",
+    "train": "hetvec.flows.training:publish_stored",
+}
 
 
 def rollback(
@@ -79,7 +87,7 @@ def reserved_publication(
 def check_vectors(connection: Connection, name: str, graph: Graph) -> None:
     """Refuse, before any training, a name that vectors could not be published as."""
     with connect(connection) as database:
-        check_publishable(database, name, graph.nodes)
+        check_publishable(database, name, stored_labels(graph.nodes))
 
 
 def live_run_id(connection: Connection, name: str) -> str | None:
@@ -98,10 +106,8 @@ def publish_run(
     assert name is not None
 
     def write(database: Database, live: str | None) -> Published:
-        if record.command == "train":
-            from hetvec.flows.training import publish_stored
-
-            return publish_stored(run, database, dry_run=dry_run)
+        if record.command in _PUBLISHERS:
+            return resolve_name(_PUBLISHERS[record.command])(run, database, dry_run=dry_run)
         embedding = run.embedding()
         try:
             close = live is not None and same_space(embedding, open_run(live).embedding())

@@ -245,6 +245,32 @@ def test_a_query_defines_a_type(each_database):
     assert graph.dropped["query rows with a null end"] == 1
 
 
+@pytest.mark.parametrize("labels", [(), ("Prolific", "Author", "Venue")])
+def test_a_query_defines_a_node_type(each_database, labels):
+    each_database.write(LIBRARY)
+    queries = {
+        "Prolific": """MATCH (a)-[:WROTE]->() WITH a, count(*) AS papers WHERE papers > 1
+            RETURN a AS node, papers""",
+        "Output": """MATCH (a:Author) OPTIONAL MATCH (a:Editor)-->(p) RETURN p AS node
+            UNION ALL MATCH (p)-[:IN]->() RETURN p AS node
+            UNION ALL MATCH (p:Editor) RETURN p AS node""",
+    }
+    graph = extract(each_database, Selection(labels=labels, queries=queries))
+    assert sizes(graph) == {"Author": 1, "Output": 3, "Prolific": 1, "Venue": 1}
+    prolific = graph.nodes["Prolific"]
+    assert (prolific.ids.to_pylist(), prolific.key) == (["b"], Key(labels=("Author",)))
+    assert pa.table(prolific.properties).to_pylist() == [{"born": 1980, "papers": 2}]
+    assert graph.nodes["Output"].key == Key((), (), (UNLABELLED, "Paper"))
+    assert {str(relation): len(edges) for relation, edges in graph.edges.items()} == {
+        "Author.WROTE.Output": 1,
+        "Output.CITES.Output": 1,
+        "Output.IN.Venue": 2,
+        "Prolific.WROTE.Output": 2,
+    }
+    assert graph.dropped == {"query rows with a null node": 1}
+    assert_counts_reconcile(graph, each_database)
+
+
 @pytest.mark.parametrize(
     ("selection", "message"),
     [
@@ -258,6 +284,9 @@ def test_a_query_defines_a_type(each_database):
         ({"queries": {"IN": "RETURN 1"}}, "another name"),
         ({"queries": {"T": "MATCH (a)-->(b) RETURN a, b"}}, "source and target"),
         ({"queries": {"T": "RETURN 1 AS source, 2 AS target"}}, "query for T"),
+        ({"queries": {"Paper": "MATCH (node) RETURN node"}}, "another name"),
+        ({"queries": {"T": "MATCH ()-[node]->() RETURN node"}}, "query for T"),
+        ({"queries": {"T": "MATCH (node)-->(b) RETURN node, b.id AS id"}}, "several values"),
         ({"queries": {"T": "CREATE (a) RETURN a AS source, a AS target"}}, "would write"),
     ],
 )

@@ -1,17 +1,17 @@
 """From a Neo4j database to a typed graph."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from hetvec.connectors.database.addresses import stable_addresses
-from hetvec.connectors.database.connection import Connection, Database, QueryError, connect
+from hetvec.connectors.database.connection import Connection, Database, connect
 from hetvec.connectors.database.ownership import Ownership
+from hetvec.connectors.database.queries import TypeQuery, users_cypher
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.read_edges import EdgeSorter, Relationships, read_query, read_type
+from hetvec.connectors.database.read_edges import EdgeSorter, read_query, read_type
 from hetvec.connectors.database.read_nodes import read_nodes
 from hetvec.connectors.database.scan import Scanner, open_scanner
 from hetvec.connectors.database.schema import names_in_use, property_names
@@ -37,16 +37,23 @@ def extract(connection: Connection = None, selection: Selection | None = None) -
                 f"The database {database.name} at {database.address} is empty. Fill it with "
                 "`hetvec load`, or point NEO4J_URI and NEO4J_DATABASE at another."
             )
-        _check(selection, database, labels, types)
+        for name in selection.queries.keys() & set(types):
+            raise SettingsError(f"The database has a type {name}. Give the query another name.")
+        queries = [TypeQuery.checked(database, *each) for each in selection.queries.items()]
+        of_nodes = [query for query in queries if query.gives_nodes]
+        _check(selection, database, labels, types, [query.name for query in of_nodes])
         sizes, dropped = _wanted_types(scanner, selection, types)
-        jobs = [
-            partial(_read_relationships, scanner, selection, labels, kind, size)
-            for kind, size in sizes.items()
-        ]
+        jobs = {q.name: partial(read_query, scanner, q) for q in queries if not q.gives_nodes}
+        for kind, size in sizes.items():
+            # A name that is both a label and a type means the label.
+            condition = None if kind in labels else selection.where.get(kind)
+            jobs[kind] = partial(
+                read_type, scanner, selection, kind, size, condition, bool(of_nodes)
+            )
         (read, left_out), *found = _together(
-            scanner, [partial(read_nodes, scanner, selection), *jobs]
+            scanner, [partial(read_nodes, scanner, selection, of_nodes), *jobs.values()]
         )
-        relationships = dict(zip(sizes, found, strict=True))
+        relationships = dict(zip(jobs, found, strict=True))
         del found  # So that each type's memory is freed once it is sorted.
     if not read:
         raise InputError("The selection leaves no nodes. Loosen its labels or conditions.")
@@ -60,7 +67,7 @@ def extract(connection: Connection = None, selection: Selection | None = None) -
 
     dropped += left_out
     edges: dict[Relation, Edges] = {}
-    for relations, left_out in in_parallel(sort, sizes):
+    for relations, left_out in in_parallel(sort, jobs):
         edges |= relations
         dropped += left_out
     return Graph(
@@ -91,7 +98,7 @@ def _wanted_types(
 ) -> tuple[dict[str, int], Counter[str]]:
     """The sizes of the types to read, largest first, and counts of the rest."""
     owned = Ownership.read(scanner.database).types
-    sizes = dict.fromkeys(selection.queries, 0)
+    sizes = {}
     dropped: Counter[str] = Counter()
     for kind in types:
         size = scanner.count(f"()-[:{quote(kind)}]->()")
@@ -104,22 +111,20 @@ def _wanted_types(
     return dict(sorted(sizes.items(), key=lambda item: -item[1])), dropped
 
 
-def _read_relationships(
-    scanner: Scanner, selection: Selection, labels: list[str], kind: str, size: int
-) -> Relationships:
-    if kind in selection.queries:
-        with _users_cypher(f"The query for {kind}"):
-            return read_query(scanner, kind, selection.queries[kind])
-    # A name that is both a label and a type means the label.
-    condition = None if kind in labels else selection.where.get(kind)
-    return read_type(scanner, selection, kind, size, condition)
-
-
-def _check(selection: Selection, database: Database, labels: list[str], types: list[str]) -> None:
+def _check(
+    selection: Selection,
+    database: Database,
+    labels: list[str],
+    types: list[str],
+    node_queries: Collection[str],
+) -> None:
     """Refuse a mistyped name or a broken condition before any long read."""
+    for name in set(node_queries) & set(labels):
+        raise SettingsError(f"The database has a label {name}. Give the query another name.")
     owners = [*labels, *types, *selection.queries]
     for what, names, known in [
-        ("label", selection.labels + selection.exclude_labels, labels),
+        ("label", selection.labels, [*labels, *node_queries]),
+        ("label", selection.exclude_labels, labels),
         (
             "relationship type",
             selection.types + selection.exclude_types,
@@ -131,8 +136,6 @@ def _check(selection: Selection, database: Database, labels: list[str], types: l
         for name in names:
             if name not in known:
                 raise SettingsError(unknown(what, name, known))
-    for kind in selection.queries.keys() & set(types):
-        raise SettingsError(f"The database has a type {kind}. Give the query another name.")
 
     named = (selection.properties or ()) + selection.exclude_properties
     properties = property_names(database) if named else []
@@ -142,14 +145,5 @@ def _check(selection: Selection, database: Database, labels: list[str], types: l
             raise SettingsError(unknown("property", name, properties))
     for owner, condition in selection.where.items():
         pattern = "(n)" if owner in labels else "(source)-[r]->(target)"
-        with _users_cypher(f"The condition on {owner}, which sees {pattern},"):
+        with users_cypher(f"The condition on {owner}, which sees {pattern},"):
             database.read(f"EXPLAIN MATCH {pattern} WHERE (\n{condition}\n) RETURN 1")
-
-
-@contextmanager
-def _users_cypher(subject: str) -> Iterator[None]:
-    try:
-        yield
-    except QueryError as error:
-        reason = str(error).partition("\n")[0]
-        raise SettingsError(f"{subject} does not run. {reason}") from error

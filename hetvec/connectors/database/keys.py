@@ -8,6 +8,7 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +16,7 @@ import pyarrow as pa
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.database.values import TEXT, Values
 from hetvec.errors import InputError
-from hetvec.graph.graph import Key
+from hetvec.graph.graph import Key, Nodes
 
 UNLABELLED = "(no label)"
 ELEMENT_IDS = Key((), ())
@@ -30,8 +31,19 @@ def database_label(label: str) -> str | None:
     return None if label == UNLABELLED else label
 
 
-def node_pattern(variable: str, label: str) -> str:
-    return f"({variable})" if label == UNLABELLED else f"({variable}:{quote(label)})"
+def stored_labels(types: Mapping[str, Nodes]) -> tuple[str, ...]:
+    """The labels under which the database has these types: their names, unless a query's."""
+    each = (nodes.key.labels or (label,) for label, nodes in types.items())
+    return tuple(dict.fromkeys(chain.from_iterable(each)))
+
+
+def label_test(*labels: str) -> str:
+    """The part of a node pattern that asks for any of these labels."""
+    return "" if UNLABELLED in labels else ":" + "|".join(map(quote, labels))
+
+
+def node_pattern(variable: str, *labels: str) -> str:
+    return f"({variable}{label_test(*labels)})"
 
 
 def key_type(values: Values) -> str | None:

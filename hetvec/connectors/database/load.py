@@ -17,9 +17,8 @@ from hetvec.connectors.database.schema import names_in_use
 from hetvec.connectors.files import open_graph
 from hetvec.errors import InputError
 from hetvec.graph.graph import Graph, Nodes
+from hetvec.graph.sets import with_graph_nodes
 from hetvec.progress import progress
-
-_SMALL_GRAPHS = "Graph"
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,7 @@ def load(source: Graph | str | Path, connection: Connection = None) -> Loaded:
         scanner = open_scanner(database)
         labels, types = names_in_use(database)
         with stable_addresses(database):
-            plans = [
-                plan_nodes(scanner, label, members, label in labels)
-                for label, members in nodes.items()
-            ]
+            plans = [plan_nodes(scanner, *each, labels) for each in nodes.items()]
             for plan in plans:
                 # Nodes that are there already may stand in the way, which is best learned now.
                 if plan.label in labels:
@@ -73,13 +69,11 @@ def load(source: Graph | str | Path, connection: Connection = None) -> Loaded:
 
 def _all_nodes(graph: Graph) -> dict[str, Nodes]:
     """The nodes by label, with one more label for the table of small graphs, if there is one."""
-    nodes = dict(graph.nodes)
-    reserved = [PUBLICATION, *([] if graph.graphs is None else [_SMALL_GRAPHS])]
-    for label in nodes.keys() & reserved:
-        raise InputError(f"hetvec needs the label {label} for itself. Rename it, and load again.")
-    if graph.graphs is not None:
-        columns = {name: graph.graphs[name].combine_chunks() for name in graph.graphs.column_names}
-        nodes[_SMALL_GRAPHS] = Nodes(columns.pop("id"), columns)
+    nodes = dict(with_graph_nodes(graph).nodes)
+    if PUBLICATION in nodes:
+        raise InputError(
+            f"hetvec needs the label {PUBLICATION} for itself. Rename it, and load again."
+        )
     for label, members in nodes.items():
         _refuse_shared_ids(label, members, nodes)
     return nodes

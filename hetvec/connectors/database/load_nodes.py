@@ -1,6 +1,6 @@
 """Create the nodes that a database lacks, and update those that it has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from hetvec.connectors.database.batches import (
     write_rows,
 )
 from hetvec.connectors.database.connection import Database, QueryError
-from hetvec.connectors.database.keys import UNLABELLED, key_values, node_pattern
+from hetvec.connectors.database.keys import UNLABELLED, key_values, node_pattern, stored_labels
 from hetvec.connectors.database.locate import AMBIGUOUS, MISSING, locate
 from hetvec.connectors.database.parameters import storable
 from hetvec.connectors.database.quoting import quote
@@ -33,8 +33,9 @@ class NodePlan:
     addresses: np.ndarray
 
 
-def plan_nodes(scanner: Scanner, label: str, nodes: Nodes, in_use: bool) -> NodePlan:
-    """Find which nodes exist, without writing. None can, unless the label is `in_use`."""
+def plan_nodes(scanner: Scanner, label: str, nodes: Nodes, labels: Collection[str]) -> NodePlan:
+    """Find which nodes exist, without writing. None can, unless theirs is among the `labels`."""
+    in_use = not set(labels).isdisjoint(stored_labels({label: nodes}))
 
     def find(nodes: Nodes) -> np.ndarray:
         return locate(scanner, label, nodes).addresses if in_use else np.full(len(nodes), MISSING)
@@ -45,7 +46,7 @@ def plan_nodes(scanner: Scanner, label: str, nodes: Nodes, in_use: bool) -> Node
         name = "id"
         while name in nodes.properties:
             name = f"hetvec_{name}"
-        nodes = replace(nodes, key=Key((name,)))
+        nodes = replace(nodes, key=Key((name,), labels=nodes.key.labels))
         addresses = np.where(addresses >= 0, addresses, find(nodes))
     if len(shared := np.flatnonzero(addresses == AMBIGUOUS)):
         raise InputError(
@@ -86,8 +87,9 @@ def write_nodes(scanner: Scanner, plan: NodePlan, advance: Callable[[float], Non
             plan.addresses[batch[places]] = scanner.addresses(returned)
             advance(len(batch))
         existing = members[~is_new[members]]
-        if columns or others:
-            clauses = (f"SET x{labels} " if others else "") + updates("x", columns)
+        relabels = bool(others or nodes.key.labels)
+        if columns or relabels:
+            clauses = (f"SET x{labels} " if relabels else "") + updates("x", columns)
             update_rows(scanner, NODE, clauses, existing, plan.addresses, columns)
         advance(len(existing))
     return int(is_new.sum())

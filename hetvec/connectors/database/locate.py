@@ -10,7 +10,13 @@ import pyarrow.compute as pc
 from hetvec.connectors.database.addresses import joined
 from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.fingerprints import entries_of, has_twin, take_prints
-from hetvec.connectors.database.keys import database_label, encode_ids, key_values, node_pattern
+from hetvec.connectors.database.keys import (
+    UNLABELLED,
+    encode_ids,
+    key_values,
+    node_pattern,
+    stored_labels,
+)
 from hetvec.connectors.database.ownership import Ownership
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.database.scan import Scan, Scanner, open_scanner
@@ -26,10 +32,13 @@ _ELEMENT_IDS_PER_QUERY = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """For each row of `nodes`, its node's address, or `MISSING` or `AMBIGUOUS`."""
+    """For each row of `nodes`, its node's address, or `MISSING` or `AMBIGUOUS`.
+
+    Each node has one of `labels`.
+    """
 
     scanner: Scanner
-    label: str
+    labels: tuple[str, ...]
     nodes: Nodes
     addresses: np.ndarray
     entries: pa.Array | None = None
@@ -51,7 +60,7 @@ class Located:
     def match(self, variable: str, index: str) -> str:
         """A MATCH clause for entry `index` of a batch, which checks that it is still that node."""
         # Names are parameters, so that the server plans one query for all labels.
-        checks = [f"(${variable}_label IS NULL OR ${variable}_label IN labels({variable}))"]
+        checks = [_has_label(variable)]
         checks += [
             f"{variable}[${variable}_names[{at}]] = ${variable}_key{at}[{index}]"
             for at in range(len(self.nodes.key.properties))
@@ -69,7 +78,7 @@ class Located:
         """What `match` needs for a batch of rows that were found."""
         batch = {
             f"{variable}_address": self.scanner.parameter(self.addresses[rows]),
-            f"{variable}_label": database_label(self.label),
+            f"{variable}_labels": _required(self.labels),
             f"{variable}_names": list(self.nodes.key.properties),
         }
         if self.entries is not None:
@@ -82,11 +91,20 @@ def locate(source: Database | Scanner, label: str, nodes: Nodes) -> Located:
     """Match one label's nodes to the database's, without writing. No index is needed."""
     scanner = source if isinstance(source, Scanner) else open_scanner(source)
     find = _by_key if nodes.key.properties else _by_fingerprint
-    return find(scanner, label, nodes)
+    return find(scanner, stored_labels({label: nodes}), nodes)
 
 
-def _by_key(scanner: Scanner, label: str, nodes: Nodes) -> Located:
-    key, pattern = nodes.key, node_pattern("x", label)
+def _has_label(variable: str) -> str:
+    wanted = f"${variable}_labels"
+    return f"({wanted} = [] OR any(label IN labels({variable}) WHERE label IN {wanted}))"
+
+
+def _required(labels: tuple[str, ...]) -> list[str]:
+    return [] if UNLABELLED in labels else list(labels)
+
+
+def _by_key(scanner: Scanner, labels: tuple[str, ...], nodes: Nodes) -> Located:
+    key, pattern = nodes.key, node_pattern("x", *labels)
     properties = [f"x.{quote(name)}" for name in key.properties]
     request = Scan(pattern, scanner.count(pattern), expressions=properties, row_bytes=_KEY_BYTES)
     if len(nodes) <= min(_FEW, request.size // 4):
@@ -102,18 +120,17 @@ def _by_key(scanner: Scanner, label: str, nodes: Nodes) -> Located:
     addresses = np.full(len(nodes), MISSING)
     addresses[rows[rows >= 0]] = candidates[rows >= 0]
     addresses[np.bincount(rows[rows >= 0], minlength=len(nodes)) > 1] = AMBIGUOUS
-    return Located(scanner, label, nodes, addresses)
+    return Located(scanner, labels, nodes, addresses)
 
 
-def _by_fingerprint(scanner: Scanner, label: str, nodes: Nodes) -> Located:
+def _by_fingerprint(scanner: Scanner, labels: tuple[str, ...], nodes: Nodes) -> Located:
     addresses = np.full(len(nodes), MISSING)
     for start in range(0, len(nodes), _ELEMENT_IDS_PER_QUERY):
         [(rows, returned)] = scanner.database.read(
             "UNWIND range(0, size($ids) - 1) AS row MATCH (x) WHERE elementId(x) = $ids[row] "
-            "AND ($label IS NULL OR $label IN labels(x)) "
-            f"RETURN collect(row), collect({scanner.function}(x))",
+            f"AND {_has_label('x')} RETURN collect(row), collect({scanner.function}(x))",
             ids=nodes.ids[start : start + _ELEMENT_IDS_PER_QUERY].to_pylist(),
-            label=database_label(label),
+            x_labels=_required(labels),
         )
         addresses[start + np.array(rows, np.int64)] = scanner.addresses(returned)
     found = np.flatnonzero(addresses >= 0)
@@ -127,4 +144,4 @@ def _by_fingerprint(scanner: Scanner, label: str, nodes: Nodes) -> Located:
     places = np.zeros(len(nodes), np.int64)
     places[found] = np.arange(len(found))
     entries = now.entries.take(pa.array(places, mask=addresses < 0))
-    return Located(scanner, label, nodes, addresses, entries)
+    return Located(scanner, labels, nodes, addresses, entries)

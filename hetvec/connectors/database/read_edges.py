@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-import neo4j
 import numpy as np
 import pyarrow as pa
 
 from hetvec.connectors.database.addresses import Positions, joined
 from hetvec.connectors.database.columns import settle_columns, with_time
-from hetvec.connectors.database.keys import UNLABELLED
+from hetvec.connectors.database.keys import UNLABELLED, label_test
+from hetvec.connectors.database.queries import TypeQuery
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.database.scan import Batch, Scan, Scanner
 from hetvec.connectors.database.selection import Selection
@@ -34,13 +34,19 @@ class Relationships:
 
 
 def read_type(
-    scanner: Scanner, selection: Selection, kind: str, total: int, condition: str | None
+    scanner: Scanner,
+    selection: Selection,
+    kind: str,
+    total: int,
+    condition: str | None,
+    by_any_label: bool,
 ) -> Relationships:
     """The relationships of a type, of which the database has `total`."""
     arrow, ends, size = f"-[x:{quote(kind)}]->", "", total
-    if selection.labels and UNLABELLED not in selection.labels:
+    # The nodes of a type that a query defines may have any label.
+    if selection.labels and UNLABELLED not in selection.labels and not by_any_label:
         # With the labels in the pattern, a small part of a huge database is read from its nodes.
-        ends = ":" + "|".join(map(quote, selection.labels))
+        ends = label_test(*selection.labels)
         size = sum(scanner.count(f"(:{quote(label)}){arrow}()") for label in selection.labels)
     group = "keys(x)"
     if condition:
@@ -86,31 +92,10 @@ def _by_name(names: list[str], pieces: list[list[Values]]) -> dict[str, Values]:
     return dict(zip(names, by_column(pieces, len(names)), strict=True))
 
 
-def read_query(scanner: Scanner, kind: str, query: str) -> Relationships:
+def read_query(scanner: Scanner, query: TypeQuery) -> Relationships:
     """A relationship for each row of a query; columns beside its ends become properties."""
-    query = query.strip().removesuffix(";")
-    with scanner.database.session(default_access_mode=neo4j.READ_ACCESS) as session:
-        plan = session.run(f"EXPLAIN {query}")
-        returned, effect = plan.keys(), plan.consume().query_type
-    if effect != "r":
-        raise SettingsError(f"The query for {kind} would write. Only reading is allowed here.")
-    if not {"source", "target"} <= set(returned):
-        raise SettingsError(
-            f"The query for {kind} returns {', '.join(returned)}. It must return two nodes named "
-            "source and target, as in RETURN a AS source, b AS target."
-        )
-    names = [name for name in returned if name not in ("source", "target")]
-    listed = [f"{scanner.function}(source)", f"{scanner.function}(target)", *map(quote, names)]
-    sources, targets, pieces = [], [], []
-    dropped: Counter[str] = Counter()
-    for records in scanner.stream(f"CALL {{\n{query}\n}} RETURN {', '.join(listed)}"):
-        whole = [record for record in records if None not in (record[0], record[1])]
-        dropped["query rows with a null end"] += len(records) - len(whole)
-        source, target, *rest = ([record[at] for record in whole] for at in range(len(listed)))
-        sources.append(scanner.addresses(source))
-        targets.append(scanner.addresses(target))
-        pieces.append([Values.of(column) for column in rest])
-    return Relationships(joined(sources), joined(targets), _by_name(names, pieces), dropped)
+    (source, target), values, empty = query.run(scanner)
+    return Relationships(source, target, values, Counter({"query rows with a null end": empty}))
 
 
 class EdgeSorter:

@@ -1,13 +1,14 @@
 """Read the selected nodes, with their types, keys and properties."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetvec.connectors.database.addresses import joined
+from hetvec.connectors.database.addresses import Positions, joined
 from hetvec.connectors.database.columns import settle_columns, with_time
 from hetvec.connectors.database.fingerprints import take_prints
 from hetvec.connectors.database.key_choice import as_key, key_candidates
@@ -15,6 +16,7 @@ from hetvec.connectors.database.keys import ELEMENT_IDS, UNLABELLED, node_patter
 from hetvec.connectors.database.labels import Labels, choose_types
 from hetvec.connectors.database.locate import locate
 from hetvec.connectors.database.ownership import PUBLICATION, Ownership
+from hetvec.connectors.database.queries import TypeQuery
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.database.scan import NODE, Scan, Scanner
 from hetvec.connectors.database.schema import Names, unique_constraints
@@ -39,18 +41,23 @@ class _Group:
 
 
 def read_nodes(
-    scanner: Scanner, selection: Selection
+    scanner: Scanner, selection: Selection, queries: Sequence[TypeQuery]
 ) -> tuple[dict[str, tuple[Nodes, np.ndarray]], Counter[str]]:
     """By type, the nodes in order of id and their addresses; and counts of those left out."""
-    reader = _NodeReader(scanner, selection)
+    reader = _NodeReader(scanner, selection, queries)
     return reader.read(), reader.dropped
 
 
 class _NodeReader:
-    def __init__(self, scanner: Scanner, selection: Selection) -> None:
+    def __init__(
+        self, scanner: Scanner, selection: Selection, queries: Sequence[TypeQuery]
+    ) -> None:
         self._scanner, self._selection = scanner, selection
         self.dropped: Counter[str] = Counter()
         self._constraints = unique_constraints(scanner.database)
+        self._defined = {query.name: self._run(query) for query in queries}
+        # For those types, the ones that their nodes would have had.
+        self._stored: dict[str, tuple[str, ...]] = {}
         self._groups = self._census()
         # After the census, so that a publisher who starts meanwhile is known.
         self._owned = Ownership.read(scanner.database)
@@ -68,8 +75,13 @@ class _NodeReader:
         self._leave_out(members)
         by_type: dict[str, dict[Labels, np.ndarray]] = defaultdict(dict)
         for labels, addresses in members.items():
+            for name, (returned, _) in self._defined.items():
+                if (taken := np.isin(addresses, returned)).any():
+                    by_type[name][labels], addresses = addresses[taken], addresses[~taken]
             if len(addresses):
                 by_type[types[labels]][labels] = addresses
+        for name in self._defined.keys() & by_type.keys():
+            self._stored[name] = tuple(sorted({types[labels] for labels in by_type[name]}))
         for label in self._selection.keys.keys() - by_type.keys():
             raise SettingsError(f"In keys: {unknown('node type', label, by_type)}")
         read = {}
@@ -87,11 +99,30 @@ class _NodeReader:
                 read[label] = nodes, addresses
         return read
 
+    def _run(self, query: TypeQuery) -> tuple[np.ndarray, dict[str, Values]]:
+        [addresses], values, empty = query.run(self._scanner)
+        self.dropped["query rows with a null node"] += empty
+        if values and (repeats := len(addresses) - len(np.unique(addresses))):
+            raise SettingsError(
+                f"The query for {query.name} returns a node again in {repeats:,} rows, so its "
+                f"{', '.join(values)} would have several values. Aggregate them, as with count()."
+            )
+        return addresses, values
+
+    def _scan_of(self, label: str | None) -> Scan:
+        if label in self._defined:
+            wanted = np.unique(self._defined[label][0])
+            where = f"{self._scanner.function}(x) IN $wanted"
+            parameters = {"wanted": self._scanner.parameter(wanted)}
+            return Scan(NODE, len(wanted), where=where, parameters=parameters)
+        pattern = node_pattern("x", label or UNLABELLED)
+        return Scan(pattern, self._scanner.count(pattern))
+
     def _census(self) -> dict[Labels, _Group]:
         groups: dict[Labels, _Group] = defaultdict(_Group)
-        for label in self._selection.labels or [None]:
-            pattern = node_pattern("x", label or UNLABELLED)
-            request = Scan(pattern, self._scanner.count(pattern), groups=["labels(x)", "keys(x)"])
+        selected = self._selection.labels
+        for label in dict.fromkeys([*selected, *self._defined]) if selected else [None]:
+            request = self._scan_of(label)._replace(groups=["labels(x)", "keys(x)"])
             for (labels, names), [addresses], _ in self._scanner.scan(request):
                 if PUBLICATION not in labels and not (label == UNLABELLED and labels):
                     groups[frozenset(labels)].batches.append(addresses)
@@ -105,11 +136,8 @@ class _NodeReader:
         for label, condition in self._selection.where.items():
             affected = [labels for labels in members if label in (labels or [UNLABELLED])]
             if affected:
-                pattern = node_pattern("x", label)
                 passes = f"EXISTS {{ WITH x AS n MATCH (n) WHERE (\n{condition}\n) }}"
-                passing = self._scanner.find(
-                    Scan(pattern, self._scanner.count(pattern), where=passes)
-                )
+                passing = self._scanner.find(self._scan_of(label)._replace(where=passes))
                 for labels in affected:
                     kept = np.isin(members[labels], passing)
                     self.dropped["nodes that fail a condition"] += int(np.sum(~kept))
@@ -118,7 +146,7 @@ class _NodeReader:
     def _read_type(
         self, label: str, members: dict[Labels, np.ndarray]
     ) -> tuple[Nodes, np.ndarray, Counter[str]]:
-        carried = frozenset([label]).union(*members)
+        carried = frozenset(self._stored.get(label, [label])).union(*members)
         names = {
             name
             for labels in members
@@ -141,7 +169,8 @@ class _NodeReader:
         nodes = self._identify(label, candidates, keys)
         if nodes is None:
             prints = take_prints(self._scanner, self._owned, addresses[rows])
-            nodes = Nodes(prints.element_ids, key=ELEMENT_IDS, fingerprints=prints.fingerprints)
+            key = replace(ELEMENT_IDS, labels=self._stored.get(label, ()))
+            nodes = Nodes(prints.element_ids, key=key, fingerprints=prints.fingerprints)
             nodes, rows = nodes.take(np.flatnonzero(prints.found)), rows[prints.found]
         dropped = Counter({"nodes deleted during extraction": len(addresses) - len(rows)})
 
@@ -150,6 +179,10 @@ class _NodeReader:
         if nodes.key.properties == ("id",):
             kept.discard("id")
         taken = {name: values.pop(name).take(rows) for name in kept}
+        if label in self._defined:
+            returned, added = self._defined[label]
+            places = Positions(returned).of(addresses[rows])
+            taken |= {k: v.take(places) for k, v in added.items() if k not in nodes.key.properties}
         properties = settle_columns(taken, dropped, verbatim=nodes.key.properties)
         if label in self._selection.time:
             properties = with_time(properties, label, self._selection.time[label])
@@ -178,10 +211,11 @@ class _NodeReader:
         for names in candidates:
             outcome = as_key(names, values)
             if not isinstance(outcome, str):
-                nodes = Nodes(outcome[1], key=outcome[0])
+                key = replace(outcome[0], labels=self._stored.get(label, ()))
+                nodes, stored = Nodes(outcome[1], key=key), key.labels or (label,)
                 if (
-                    names in self._constraints.get(label, [])
-                    or self._scanner.count(node_pattern("", label)) == len(nodes)
+                    (len(stored) == 1 and names in self._constraints.get(stored[0], []))
+                    or self._scanner.count(node_pattern("", *stored)) == len(nodes)
                     or not locate(self._scanner, label, nodes).ambiguous
                 ):
                     return nodes

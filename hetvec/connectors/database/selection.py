@@ -33,7 +33,7 @@ class Selection(BaseModel, frozen=True, extra="forbid"):
     )
     queries: dict[str, str] = Field(
         default={},
-        description="New relationship types, each a query that returns source and target.",
+        description="New types, each a query that returns source and target, or else node.",
     )
 
     def keeps_property(self, owner: str, name: str) -> bool:

@@ -27,15 +27,12 @@ CHANGED = "the node was deleted or changed meanwhile"
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """Nodes that are in the database: their `rows` in `located`, and in the caller's tables."""
+    """A type's nodes that are in the database: their `rows` in `located`, and in the caller's."""
 
+    label: str
     located: Located
     rows: np.ndarray
     origin: np.ndarray
-
-    @property
-    def label(self) -> str:
-        return self.located.label
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -57,7 +54,7 @@ def find_targets(
     def find(label: str) -> Targets:
         nodes, rows = wanted[label]
         located = locate(scanner, label, nodes if len(rows) == len(nodes) else nodes.take(rows))
-        return Targets(located, located.rows, rows[located.rows])
+        return Targets(label, located, located.rows, rows[located.rows])
 
     found = list(in_parallel(find, wanted, 2))
     for targets in found:

@@ -1,5 +1,6 @@
 """Predicted classes and links, under names that cannot be mistaken for recorded facts."""
 
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetvec.connectors.database.connection import Database
+from hetvec.connectors.database.keys import stored_labels
 from hetvec.connectors.database.locate import Located, locate
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.publishing.batches import Rows, read_batches, write_batches
@@ -23,6 +25,7 @@ from hetvec.connectors.publishing.record import Publication, record_of
 from hetvec.connectors.publishing.removal import count_published, remove_stale
 from hetvec.connectors.publishing.result import Published
 from hetvec.errors import InputError, PublishError
+from hetvec.graph.features.conventions import is_list
 from hetvec.graph.graph import Graph
 
 _NO_SCORE = "the prediction or its score is missing"
@@ -40,9 +43,14 @@ def links_name(name: str) -> str:
 
 def check_classes(database: Database, name: str, label: str) -> None:
     """Refuse a name that is the user's. Reads only, so it can precede training."""
-    name = classes_name(name)
+    check_values(database, classes_name(name), [label])
+
+
+def check_values(database: Database, name: str, labels: Collection[str]) -> None:
+    """As `check_classes`, for a name that gets no prefix, on these labels of the database."""
+    check_name(name)
     record_of(database, name, "classes")
-    refuse_foreign_values(database, Marks(name, "classes"), [label])
+    refuse_foreign_values(database, Marks(name, "classes"), labels)
 
 
 def check_links(database: Database, name: str) -> None:
@@ -71,22 +79,38 @@ def publish_classes(
     dry_run: bool = False,
 ) -> Published:
     """Write `id`, `prediction`, `score` as `predicted_<name>` and `predicted_<name>_score`."""
-    check_classes(database, name, label)
-    name = classes_name(name)
-    marks = Marks(name, "classes")
-    result = Published(name, "classes", run, dry_run, in_place=True, offered=len(table))
-    usable = np.flatnonzero(_scored(table) & pc.is_valid(table["prediction"]).to_numpy())
-    result.skip(_NO_SCORE, len(table) - len(usable))
-    nodes = graph.nodes_of(label).take(_rows(graph, label, table["id"]))
-    targets = find_targets(database, {label: (nodes, usable)}, result)
+    return publish_values(database, {label: table}, graph, classes_name(name), run, dry_run=dry_run)
+
+
+def publish_values(
+    database: Database,
+    tables: Mapping[str, pa.Table],
+    graph: Graph,
+    name: str,
+    run: str,
+    *,
+    dry_run: bool = False,
+) -> Published:
+    """Write each type's `id`, `prediction`, `score` as `<name>` and `<name>_score`."""
+    labels = stored_labels({label: graph.nodes_of(label) for label in tables})
+    check_values(database, name, labels)
+    marks, offered = Marks(name, "classes"), sum(map(len, tables.values()))
+    result = Published(name, "classes", run, dry_run, in_place=True, offered=offered)
+    wanted = {}
+    for label, table in tables.items():
+        usable = np.flatnonzero(_scored(table) & pc.is_valid(table["prediction"]).to_numpy())
+        result.skip(_NO_SCORE, len(table) - len(usable))
+        wanted[label] = graph.nodes[label].take(_rows(graph, label, table["id"])), usable
+    targets = find_targets(database, wanted, result)
     if dry_run:
-        result.written, result.removed = len(targets[0]), count_left_out(database, marks, targets)
+        result.written = sum(map(len, targets))
+        result.removed = count_left_out(database, marks, targets)
         return result
 
-    def columns(_: str, rows: np.ndarray) -> list[list[Any]]:
-        return [table[column].take(rows).to_pylist() for column in ("prediction", "score")]
+    def columns(label: str, rows: np.ndarray) -> list[list[Any]]:
+        return [tables[label][column].take(rows).to_pylist() for column in ("prediction", "score")]
 
-    new = Publication(name, "classes", run=run, labels=(label,), properties=marks.properties)
+    new = Publication(name, "classes", run=run, labels=labels, properties=marks.properties)
     with leased(database, name, "classes") as lease, result.timing("write"):
         live = lease.record()
         lease.save(live.begin(new))
@@ -157,7 +181,7 @@ class _Links:
         source_label: str,
         target_label: str,
     ) -> None:
-        self.labels = source_label, target_label
+        self.labels = stored_labels({x: graph.nodes_of(x) for x in (source_label, target_label)})
         table = table.filter(
             (pc.field("source_label") == source_label) & (pc.field("target_label") == target_label)
         )
@@ -190,7 +214,9 @@ def _prefixed(prefix: str, name: str) -> str:
 
 
 def _scored(table: pa.Table) -> np.ndarray:
-    return pc.is_finite(table["score"]).fill_null(False).to_numpy()
+    scores = table["score"]
+    known = pc.is_valid(scores) if is_list(scores.type) else pc.is_finite(scores)
+    return known.fill_null(False).to_numpy()
 
 
 def _rows(graph: Graph, label: str, ids: pa.ChunkedArray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hetvec.connectors.database.connection import Database
-from hetvec.connectors.database.keys import database_label
+from hetvec.connectors.database.keys import database_label, stored_labels
 from hetvec.connectors.publishing.batches import BATCH_ROWS
 from hetvec.connectors.publishing.indexes import (
     MAX_DIM,
@@ -146,12 +146,18 @@ class _Job:
         with self.result.timing("check"):
             # A few rows must not cost a scan of their labels. Each write checks its own node.
             known = () if whole else record_of(database, name, "vectors").labels
-            unchecked = [label for label in embedding.labels if label not in known]
-            _refuse_clashes(database, self.marks, embedding.labels, unchecked)
+            offered = stored_labels({k: part.nodes for k, part in embedding.labels.items()})
+            unchecked = [label for label in offered if label not in known]
+            _refuse_clashes(database, self.marks, offered, unchecked)
         with self.result.timing("locate"):
             wanted = {k: (part.nodes, self._usable(part)) for k, part in embedding.labels.items()}
             self.targets = find_targets(database, wanted, self.result)
-        labels = tuple(targets.label for targets in self.targets)
+        keys = {
+            label: list(targets.located.nodes.key.properties)
+            for targets in self.targets
+            for label in targets.located.labels
+        }
+        labels = tuple(keys)
         self.indexes = _indexes(self.marks, labels, embedding.dim)
         self.result.indexes = [index.name() for index in self.indexes]
         self.record = Publication(
@@ -161,7 +167,7 @@ class _Job:
             labels=labels,
             properties=self.marks.properties,
             indexes=tuple(self.result.indexes),
-            keys={label: list(embedding.labels[label].nodes.key.properties) for label in labels},
+            keys=keys,
             dim=embedding.dim,
             has_context=has_context,
         )
