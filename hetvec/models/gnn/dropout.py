@@ -1,7 +1,7 @@
 """Dropout that is not held up by the CPU's random numbers."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 
@@ -16,3 +16,8 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     draws = torch.empty(-(-x.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
     kept = draws.view(torch.uint8)[: x.numel()].view(x.shape) >= dropped
     return x * kept.view(torch.uint8).to(x.dtype).mul_(256 / (256 - dropped))
+
+
+class Dropout(nn.Dropout):
+    def forward(self, x: Tensor) -> Tensor:
+        return dropout(x, self.p, self.training)

@@ -101,7 +101,7 @@ class HGTLayer(nn.Module):
 
     def with_attention(self, x: Tensor, block: Block) -> tuple[Tensor, Tensor]:
         """The new rows, and the attention [messages, heads] that each message got."""
-        own = x if block.own is None else x.index_select(0, block.own)
+        own = block.own_rows(x)
         summed, attention = self._attend(x, own, block)
         return self._update(summed.flatten(1), own, block.target_offsets), attention
 

@@ -1,6 +1,7 @@
 """Exact inference, one layer at a time, in bounded memory."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -40,7 +41,6 @@ def infer(
     room = room or (
         torch.cuda.mem_get_info(device)[0] // 4 if device.type == "cuda" else _CPU_BYTES
     )
-    step = step or (lambda depth, x, block: network.layers[depth](x, block))
     wanted = np.arange(graph.num_nodes) if nodes is None else np.asarray(nodes)
     needed = _needed(graph, wanted, len(network.layers))
 
@@ -66,18 +66,24 @@ def infer(
         team.complete(vectors)
         return lambda some: vectors.index_select(0, torch.from_numpy(position[some]).to(home))
 
-    def layer(depth: int, below: Project) -> Project:
+    def layer(depth: int, below: Project, start: Project | None) -> Project:
+        apply = partial(step, depth) if step else network.layers[depth]
+
         def rows(chunk: np.ndarray) -> Tensor:
             plan = plan_layers(graph, 1, chunk).to(device)
-            return step(depth, below(plan.inputs).to(device), plan.blocks[0])
+            starts = [start(chunk).to(device)] if start else []
+            x = apply(below(plan.inputs).to(device), plan.blocks[0], *starts)
+            return network.exit(x) if depth == len(network.layers) - 1 else x
 
         members = needed[depth + 1]
         degrees = graph.indptr[members + 1] - graph.indptr[members]
         return table(members, 8 * row + per_message * degrees, rows)
 
-    look_up = table(needed[0], np.full(len(needed[0]), 16 * row), project)
+    cost = np.full(len(needed[0]), 16 * row)
+    look_up = table(needed[0], cost, lambda chunk: network.entry(project(chunk)))
+    start = look_up if network.restarts else None
     for depth in range(len(network.layers)):
-        look_up = layer(depth, look_up)
+        look_up = layer(depth, look_up, start)
     return look_up(wanted).cpu().numpy()
 
 

@@ -15,14 +15,23 @@ class Network(nn.Module):
     """A stack of layers, each called as `layer(x, block)`, all of width `dim`.
 
     A layer keeps its typed weights stacked, in parameter dicts named `per_label` and
-    `per_channel`, so that a step costs no Python per relation.
+    `per_channel`, so that a step costs no Python per relation. `entry` and `exit` map single
+    rows, before and after the layers. If it `restarts`, a layer is called as
+    `layer(x, block, start)`, with the targets' rows as they left `entry`.
     """
+
+    restarts = False
+    # Whether the projection of the inputs is the first layer's own weight, with no tanh after it.
+    linear_inputs = False
+    input_dropout = 0.0
 
     def __init__(self, schema: Schema, dim: int, layers: Iterable[nn.Module]) -> None:
         super().__init__()
         self.schema = schema
         self.dim = dim
         self.layers = nn.ModuleList(layers)
+        self.entry: nn.Module = nn.Identity()
+        self.exit: nn.Module = nn.Identity()
 
     @property
     def bytes_per_message(self) -> int:
@@ -31,14 +40,17 @@ class Network(nn.Module):
 
     def forward(self, x: Tensor, plan: Plan) -> Tensor:
         """Map one row for each of `plan.inputs` to one row for each node that the plan wants."""
-        if plan.schema != self.schema or x.shape != (len(plan.inputs), self.dim):
+        if plan.schema != self.schema or (len(x), x.shape[-1]) != (len(plan.inputs), self.dim):
             raise ValueError(
                 f"Expected the network's own schema and inputs of {(len(plan.inputs), self.dim)}; "
                 f"got inputs of {tuple(x.shape)}."
             )
+        x = start = self.entry(x)
         for layer, block in zip(self.layers, plan.blocks, strict=True):
-            x = layer(x, block)
-        return x if plan.order is None else x.index_select(0, plan.order)
+            if self.restarts:
+                start = block.own_rows(start)
+            x = layer(x, block, start) if self.restarts else layer(x, block)
+        return self.exit(plan.wanted_rows(x))
 
     def named_weights(self) -> dict[str, Tensor]:
         """A copy of the weights for safetensors, keyed by label and relation name."""
@@ -59,7 +71,8 @@ class Network(nn.Module):
     def _views(self) -> dict[str, Tensor]:
         owners = {"per_label": self.schema.labels, "per_channel": self.schema.channels}
         views = {}
-        for name, parameter in self.named_parameters():
+        statistics = [(name, x) for name, x in self.named_buffers() if x.is_floating_point()]
+        for name, parameter in [*self.named_parameters(), *statistics]:
             kind = next((part for part in name.split(".") if part in owners), None)
             if kind is None:
                 views[name] = parameter.detach()

@@ -13,6 +13,7 @@ from numba import njit
 from torch import Tensor
 
 from hetvec.models.gnn.messages import MessageGraph, Schema
+from hetvec.models.gnn.products import Sparse
 
 Offsets = tuple[int, ...]
 
@@ -30,7 +31,8 @@ class Block:
     """One layer's messages in CSR form, from its input rows to its output rows.
 
     Both sets of rows are grouped by label, as their offsets say. `own` is each output's row among
-    the inputs, or None when the two are the same nodes.
+    the inputs, or None when the two are the same nodes. `degrees` belongs to the inputs, and
+    `weight` and `attributes` to the messages. Self channels begin at `first_self`.
     """
 
     source_offsets: Offsets
@@ -41,6 +43,15 @@ class Block:
     channel: Tensor
     gaps: Gaps | None
     channel_counts: tuple[int, ...]
+    first_self: int
+    degrees: Tensor
+    weight: Tensor | None
+    attributes: Tensor | None
+    sampled: bool
+
+    def own_rows(self, x: Tensor) -> Tensor:
+        """The targets' rows, from the sources'."""
+        return x if self.own is None else x.index_select(0, self.own)
 
     @cached_property
     def target(self) -> Tensor:
@@ -51,7 +62,48 @@ class Block:
         """The messages' positions, ordered by channel and then by target."""
         return self.channel.argsort(stable=True).int()
 
+    @cached_property
+    def matrix(self) -> Sparse:
+        """The messages' weights, [targets, sources].
+
+        In a sample, a target's neighbours stand for those that were not drawn, so that its row
+        sums to its whole degree. If none was drawn, its self message stands for them.
+        """
+        weight = torch.ones_like(self.source, dtype=torch.float32)
+        weight = weight if self.weight is None else self.weight
+        if self.sampled:
+            is_self, degrees = self.channel >= self.first_self, self.own_rows(self.degrees)
+            heard = self.per_target(weight * ~is_self)
+            scale = self.per_message((degrees - 1).clamp(min=0) / heard)
+            alone = self.per_message(torch.where(heard > 0, 1, degrees))
+            weight = torch.where(is_self, alone, (weight * scale).nan_to_num())
+        return Sparse(self.indptr.int(), self.source, weight, len(self.degrees))
+
+    @cached_property
+    def symmetric(self) -> Sparse:
+        """Each weight over the roots of both its ends' degrees."""
+        roots = self.degrees.clamp(min=1).rsqrt()
+        scale = self.per_message(self.own_rows(roots)) * roots.index_select(0, self.source)
+        return replace(self.matrix, values=self.matrix.values * scale)
+
+    @cached_property
+    def neighbours(self) -> Sparse:
+        """`matrix` without self messages, and without edges of weight 0."""
+        matrix = self.matrix
+        kept = ((self.channel < self.first_self) & (matrix.values > 0)).nonzero()[:, 0]
+        indptr = torch.searchsorted(kept, self.indptr, out_int32=True)
+        return Sparse(indptr, self.source[kept], matrix.values[kept], matrix.columns)
+
+    def per_message(self, of_targets: Tensor) -> Tensor:
+        return of_targets.index_select(0, self.target)
+
+    def per_target(self, of_messages: Tensor) -> Tensor:
+        return of_messages.new_zeros(len(self.indptr) - 1).index_add(0, self.target, of_messages)
+
     def to(self, device: torch.device | str) -> Block:
+        """The block itself if it is there already, with all that it has cached."""
+        if self.source.device == torch.device(device):
+            return self
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         moved = {name: v.to(device) for name, v in values.items() if isinstance(v, Tensor)}
         gaps = self.gaps and Gaps(
@@ -73,6 +125,10 @@ class Plan:
     blocks: tuple[Block, ...]
     order: Tensor | None
 
+    def wanted_rows(self, x: Tensor) -> Tensor:
+        """The wanted rows in their order, from the last block's outputs."""
+        return x if self.order is None else x.index_select(0, self.order)
+
     def to(self, device: torch.device | str) -> Plan:
         moved = {block: block.to(device) for block in set(self.blocks)}
         order = None if self.order is None else self.order.to(device)
@@ -87,14 +143,25 @@ def plan_layers(graph: MessageGraph, layers: int, nodes: np.ndarray | None = Non
     targets, position = _number(graph, marked)
     order = None if np.array_equal(targets, wanted) else torch.from_numpy(position[wanted]).long()
     blocks: list[Block] = []
-    for _ in range(layers):
-        if blocks and blocks[0].own is None:
+    for hop in range(layers):
+        if graph.importance is not None:
+            targets, block = _block(_drawn(graph, graph.importance[hop]), targets, marked)
+            blocks.insert(0, block)
+        elif blocks and blocks[0].own is None:
             # The neighbourhood has stopped growing.
             blocks.insert(0, blocks[0])
         else:
             targets, block = _block(graph, targets, marked)
             blocks.insert(0, block)
     return Plan(graph.schema, targets, tuple(blocks), order)
+
+
+def _drawn(graph: MessageGraph, importance: np.ndarray) -> MessageGraph:
+    """One layer of a layer-wise sample: the messages from its nodes, weighed by `importance`."""
+    weight = importance[graph.source] * (1 if graph.weight is None else graph.weight)
+    kept = (weight > 0) | (graph.channel >= graph.schema.first_self_channel)
+    layer = replace(graph, weight=weight, whole_degrees=None).where(kept)
+    return replace(layer, whole_degrees=graph.whole_degrees)
 
 
 def _block(
@@ -105,6 +172,10 @@ def _block(
     arrays = graph.indptr, graph.source, graph.channel
     indptr, source, channel = _incoming(*arrays, targets, marked, counts)
     sources, position = _number(graph, marked)
+    weight, attributes = (
+        None if values is None else torch.from_numpy(values[graph.messages_to(targets)])
+        for values in (graph.weight, graph.attributes)
+    )
     return sources, Block(
         _offsets(graph.labels[sources], graph.schema),
         _offsets(graph.labels[targets], graph.schema),
@@ -114,6 +185,11 @@ def _block(
         torch.from_numpy(channel),
         _gaps(graph, source, targets, indptr),
         tuple(counts.tolist()),
+        graph.schema.first_self_channel,
+        torch.from_numpy(graph.degrees[sources]),
+        weight,
+        attributes,
+        graph.whole_degrees is not None,
     )
 
 

@@ -16,22 +16,19 @@ def induced(graph: MessageGraph, nodes: np.ndarray, position: np.ndarray) -> Mes
     position[nodes] = np.arange(len(nodes))
     try:
         indptr, kept = _among(graph.indptr, graph.source, graph.channel, nodes, position)
-        source = position[graph.source[kept]]
+        return graph.part(nodes, indptr, kept, position)
     finally:
         position[nodes] = -1
-    times = None if graph.times is None else graph.times[nodes]
-    labels = graph.labels[nodes]
-    return MessageGraph(graph.schema, labels, indptr, source, graph.channel[kept], times)
 
 
 @njit(nogil=True, cache=True)
 def run_end(values: np.ndarray, start: int, stop: int) -> int:
     """Where the run that begins at `start` ends, in values that ascend up to `stop`."""
-    return _first_above(values, start, stop, values[start])
+    return first_above(values, start, stop, values[start])
 
 
 @njit(nogil=True, cache=True)
-def _first_above(values: np.ndarray, start: int, stop: int, value: int) -> int:
+def first_above(values: np.ndarray, start: int, stop: int, value: int) -> int:
     """Gallops, so a near answer costs little."""
     step = 1
     while start + step < stop and values[start + step] <= value:
@@ -64,7 +61,7 @@ def _among(
             else:
                 # Look the few nodes up among the hub's many neighbours.
                 for other in nodes:
-                    start = _first_above(source, start, stop, other - 1)
+                    start = first_above(source, start, stop, other - 1)
                     while start < stop and source[start] == other:
                         kept.append(start)
                         start += 1

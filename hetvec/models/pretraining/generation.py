@@ -162,7 +162,8 @@ class Generator(Learner):
             if not len(truth):
                 continue
             guess = self.decoders[key](vectors[own])
-            loss = 1 - functional.cosine_similarity(guess, truth[:, : guess.shape[1]]).mean()
+            truth = truth.to_dense()[:, : guess.shape[1]]
+            loss = 1 - functional.cosine_similarity(guess, truth).mean()
             if key in self.writers:
                 few = rng.permutation(len(truth))[:_MOST_TEXTS]
                 rows = nodes[own][few] - feed.graph.offsets[label]

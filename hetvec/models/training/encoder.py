@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from pydantic import Field, PositiveInt, field_validator
 
@@ -19,18 +19,23 @@ from hetvec.models.base import (
     Objective,
     Ranker,
 )
+from hetvec.models.sets.problem import GraphProblem
 from hetvec.models.training.memory import memory_needed
-from hetvec.models.training.settings import TrainingSettings
+from hetvec.models.training.settings import ModelSettings, TrainingSettings
 
 if TYPE_CHECKING:
     from hetvec.graph.graph import Graph
     from hetvec.models.gnn.messages import Schema
     from hetvec.models.gnn.network import Network
     from hetvec.models.training.feed import Feed
+    from hetvec.models.training.heads import ClassLearner
     from hetvec.models.training.model import NodeModel
 
 
 class EncoderSettings(TrainingSettings, frozen=True):
+    # The settings that a stored encoder fixes.
+    architecture: ClassVar[tuple[str, ...]] = tuple(ModelSettings.model_fields)
+
     pretraining: str | None = Field(
         default=None,
         description="An objective, such as gpt-gnn, to pre-train with on the training graph.",
@@ -57,6 +62,24 @@ class NeuralEncoder(
     def network(self, schema: Schema) -> Network:
         """An untrained network for these labels and relations."""
 
+    def feed(self, graph: Graph) -> Feed:
+        """The graph as this network reads it. `Feed.load` must follow."""
+        from hetvec.models.training.feed import Feed
+
+        return Feed(graph, self.config, self.compute)
+
+    def model(self, feed: Feed) -> NodeModel:
+        """An untrained network behind projections of a loaded feed's inputs."""
+        from hetvec.models.training.model import NodeModel
+
+        return NodeModel(self.network(feed.schema), feed.inputs, self.config.node_dropout)
+
+    def classifier(self, model: NodeModel, feed: Feed, problem: ClassProblem) -> ClassLearner:
+        """The model with the head and loss by which this network learns classes."""
+        from hetvec.models.training.heads import ClassLearner
+
+        return ClassLearner(model, feed, problem)
+
     def describe(self, model: NodeModel, feed: Feed) -> dict[str, Any]:
         """What this kind of network can tell of a fit, as JSON values for the report."""
         return {}
@@ -65,6 +88,10 @@ class NeuralEncoder(
         return memory_needed(graph, self.config)
 
     def classify(self, graph: Graph, problem: ClassProblem, pretrained: Path | None = None) -> Fit:
+        if isinstance(problem, GraphProblem):
+            from hetvec.models.sets.finetuning import fit_graphs
+
+            return fit_graphs(self, graph, problem, pretrained)
         from hetvec.models.training.finetuning import fit_task
 
         return fit_task(self, graph, problem, pretrained)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,21 @@ from torch import Tensor
 
 from hetvec.errors import RunError
 from hetvec.graph.graph import Graph
+from hetvec.models.adjacency import edge_weights
 from hetvec.models.base import Compute
 from hetvec.models.device import Device, resolve_device
 from hetvec.models.distributed.fitting import infer_on_workers
 from hetvec.models.distributed.team import ALONE, Team
 from hetvec.models.gnn.inference import Project, infer
 from hetvec.models.gnn.messages import MessageGraph, Schema
+from hetvec.models.gnn.neighbours import Ladies, NeighbourSampler
 from hetvec.models.gnn.plan import Plan, plan_layers
 from hetvec.models.gnn.sampling import HGSampler
 from hetvec.models.training.inputs import Inputs, has_edges
 from hetvec.models.training.memory import LARGEST_CPU_STEP, full_step_memory
 from hetvec.models.training.model import NodeModel
 from hetvec.models.training.settings import TrainingSettings
+from hetvec.models.training.tables import Rows, SparseTable, dense_rows
 
 _SMALLEST_BATCH = 2
 
@@ -70,7 +74,7 @@ class Feed:
         """Make the copy that a worker has received ready for use."""
         self.team, self.device = team, device
         self._place_tables()
-        self._sampler = HGSampler(self.whole.messages, depth=self.settings.layers + 1)
+        self._sampler = self._new_sampler()
 
     def __getstate__(self) -> dict[str, Any]:
         """What is sent to workers: arrays, which they share, and no tensors, which each copies."""
@@ -84,10 +88,21 @@ class Feed:
     def rewire(self, graph: Graph) -> None:
         """Take other edges among the same nodes."""
         self.graph = graph
+        weight = _weights(graph, getattr(self.settings, "weight", ""))
+        attributes = self.inputs.edges.attributes(graph) if self.inputs.edges else None
+        messages = MessageGraph.from_graph(graph, self.inputs.times, weight, attributes)
         # Nodes inherit their times once, so that samples and the full graph agree on them.
-        messages = HGSampler(MessageGraph.from_graph(graph, self.inputs.times)).whole()
-        self.whole = Part(np.arange(graph.num_nodes), messages)
-        self._sampler = HGSampler(messages, depth=self.settings.layers + 1)
+        self.whole = Part(np.arange(graph.num_nodes), HGSampler(messages).whole())
+        self._sampler = self._new_sampler()
+
+    def _new_sampler(self) -> HGSampler | Ladies | NeighbourSampler:
+        messages, layers, fanout = self.whole.messages, self.settings.layers, self.settings.fanout
+        if self.settings.sampler == "neighbours":
+            return NeighbourSampler(messages, (*fanout, *[fanout[-1]] * layers)[:layers])
+        width = 2 * self.batching.size
+        if self.settings.sampler == "ladies":
+            return Ladies(messages, width, layers)
+        return HGSampler(messages, width, depth=layers + 1)
 
     @property
     def has_both(self) -> bool:
@@ -107,15 +122,16 @@ class Feed:
 
     def around(self, seeds: np.ndarray, rng: np.random.Generator) -> Part:
         """A sample of the graph that holds the `seeds`."""
-        self._sampler.width = 2 * self.batching.size
+        if not isinstance(self._sampler, NeighbourSampler):
+            self._sampler.width = 2 * self.batching.size
         sample = self._sampler.sample(seeds, rng)
         return Part(sample.nodes, sample.graph)
 
     def plan(self, messages: MessageGraph, wanted: np.ndarray) -> Plan:
         return plan_layers(messages, self.settings.layers, wanted)
 
-    def rows(self, nodes: np.ndarray, blind: np.ndarray | None = None) -> list[Tensor]:
-        """The input rows of `nodes`, which come grouped by label, as one tensor for each label.
+    def rows(self, nodes: np.ndarray, blind: np.ndarray | None = None) -> list[Rows]:
+        """The input rows of `nodes`, which come grouped by label, as one matrix for each label.
 
         Nodes that the boolean array `blind` marks get zeros for a structural vector. Unless
         `with_structure`, rows stop short of it.
@@ -126,13 +142,12 @@ class Feed:
         for label, table, start, stop in zip(
             self.graph.nodes, self._tables, ends[:-1], ends[1:], strict=True
         ):
-            own = torch.from_numpy(nodes[start:stop] - self.graph.offsets[label])
-            width = self.inputs.attribute_widths[label]
-            columns = table if self.with_structure else table[:, :width]
-            part = columns.index_select(0, own.to(self._home)).to(self.device.name)
-            if blind is not None:
-                part[:, width:] *= self.tensor(~blind[start:stop, None])
-            parts.append(part)
+            own = nodes[start:stop] - self.graph.offsets[label]
+            described = self.inputs.attribute_widths[label]
+            width = self.inputs.tables[label].shape[1] if self.with_structure else described
+            hidden = None if blind is None else (described, blind[start:stop])
+            take = table.rows if isinstance(table, SparseTable) else partial(dense_rows, table)
+            parts.append(take(own, width, self.device.name, hidden))
         return parts
 
     def encode(self, model: NodeModel, part: Part, plan: Plan) -> Tensor:
@@ -173,14 +188,27 @@ class Feed:
 
     def _place_tables(self) -> None:
         tables = self.inputs.tables.values()
-        size = sum(table.nbytes for table in tables)
-        self._home = self.device.name if size <= self._room() / 2 else "cpu"
-        self._tables = [torch.from_numpy(table).to(self._home) for table in tables]
+        size = sum(table.nbytes for table in tables if isinstance(table, np.ndarray))
+        home = self.device.name if size <= self._room() / 2 else "cpu"
+        self._tables = [
+            torch.from_numpy(x).to(home) if isinstance(x, np.ndarray) else SparseTable(x)
+            for x in tables
+        ]
 
     def _room(self) -> int:
         if not self.device.is_cuda:
             return LARGEST_CPU_STEP
         return torch.cuda.mem_get_info(self.device.name)[0] // 2
+
+
+def _weights(graph: Graph, name: str) -> np.ndarray | None:
+    """Every edge's weight, relation after relation, or None if no relation has any."""
+    weights = {relation: edge_weights(graph, relation, name) for relation in graph.edges}
+    if not any(map(len, weights.values())):
+        return None
+    return np.concatenate(
+        [x if len(x) else np.ones(len(graph.edges[k]), np.float32) for k, x in weights.items()]
+    )
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hetvec.errors import InputError, SettingsError
 from hetvec.graph.embedding import Embedding
@@ -15,15 +16,14 @@ from hetvec.graph.graph import Edges, Graph
 from hetvec.graph.hashing import fingerprint
 from hetvec.models import registry
 from hetvec.models.base import ClassProblem, Compute, Fit, LinkProblem
+from hetvec.models.ranking import Predict
 from hetvec.models.training.checkpoint import kept_space
 from hetvec.models.training.encoder import NeuralEncoder
 from hetvec.models.training.feed import Feed
 from hetvec.models.training.heads import ClassLearner, LinkLearner, can_choose
 from hetvec.models.training.inputs import InputSpace
 from hetvec.models.training.loop import seeded, train
-from hetvec.models.training.model import NodeModel
 from hetvec.models.training.objective import NeuralObjective
-from hetvec.models.training.settings import ModelSettings
 from hetvec.models.training.stored import CONFIG_FILE, StoredEncoder, seen_graph
 from hetvec.models.training.unseen import permitted
 from hetvec.models.training.unsupervised import fit_objective
@@ -32,14 +32,14 @@ Problem = ClassProblem | LinkProblem
 
 
 @dataclass(frozen=True, eq=False)
-class _Start:
+class Start:
     space: InputSpace
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     report: dict[str, Any] = field(default_factory=dict)
 
 
 # A classifier's refit has the graph of its evaluation fit, and need not pre-train twice.
-_last_start: dict[Hashable, _Start] = {}
+_last_start: dict[Hashable, Start] = {}
 
 
 def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path | None) -> Fit:
@@ -48,10 +48,10 @@ def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path
     check_properties(graph, method.config.include + method.config.exclude, hidden)
     stored = folder and StoredEncoder.load(folder)
     if stored:
-        method = _shaped_like(method, stored, graph)
+        method = shaped_like(method, stored, graph)
     config, compute = method.config, method.compute
     with seeded(compute):
-        feed = Feed(graph, config, compute)
+        feed = method.feed(graph)
         # Refuses a bad architecture before the inputs take their time.
         method.network(feed.schema)
         if stored and folder:
@@ -68,15 +68,30 @@ def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path
         tries = [_train(method, feed, problem, start, each) for each in _options(feed, problem)]
         learner, report = max(tries, key=lambda done: _best_score(done[1]))
         feed.with_structure = report["structure"]
-        if isinstance(problem, LinkProblem) and len(problem.validation):
-            feed.rewire(_with_validation(graph, problem))
+        if (known := _with_validation(graph, problem)) is not graph:
+            feed.rewire(known)
         vectors = feed.infer(learner.model)
         report |= method.describe(learner.model, feed)
         report |= {"features": start.space.features.report(), **start.report}
         chosen = {"epochs": report["best_epoch"], "structure": report["structure"]}
-        return Fit(
-            learner.predictor(vectors), chosen, report, Embedding.of(graph, vectors, feed.placed)
-        )
+        embedding = Embedding.of(graph, vectors, feed.placed)
+        predict_on = partial(_predict_on, method, learner, start.space, problem)
+        return Fit(learner.predictor(vectors, feed), chosen, report, embedding, predict_on)
+
+
+def _predict_on(
+    method: NeuralEncoder,
+    learner: ClassLearner | LinkLearner,
+    space: InputSpace,
+    problem: Problem,
+    graph: Graph,
+) -> Predict:
+    """The trained learner's predictions from other edges and properties of the same nodes."""
+    with seeded(method.compute):
+        feed = method.feed(_with_validation(graph, problem))
+        feed.load(space.inputs(graph, method.compute))
+        feed.with_structure = learner.feed.with_structure
+        return learner.predictor(feed.infer(learner.model), feed)
 
 
 def _options(feed: Feed, problem: Problem) -> list[bool]:
@@ -91,17 +106,17 @@ def _options(feed: Feed, problem: Problem) -> list[bool]:
 
 
 def _train(
-    method: NeuralEncoder, feed: Feed, problem: Problem, start: _Start, structure: bool
+    method: NeuralEncoder, feed: Feed, problem: Problem, start: Start, structure: bool
 ) -> tuple[ClassLearner | LinkLearner, dict[str, Any]]:
     config = method.config
-    compute = _within(method.compute, "with structure" if structure else "without structure")
+    compute = within(method.compute, "with structure" if structure else "without structure")
     with seeded(compute):
         feed.with_structure = structure
-        model = NodeModel(method.network(feed.schema), feed.inputs, config.node_dropout)
+        model = method.model(feed)
         model.load_named_weights(start.weights)
         learner: ClassLearner | LinkLearner
         if isinstance(problem, ClassProblem):
-            learner = ClassLearner(model, feed, problem)
+            learner = method.classifier(model, feed, problem)
         else:
             learner = LinkLearner(model, feed, problem)
         stop_at = problem.chosen.get("epochs")
@@ -113,11 +128,11 @@ def _best_score(report: dict[str, Any]) -> float:
     return max((score for _, score in report["validation"]), default=0)
 
 
-def _within(compute: Compute, name: str) -> Compute:
+def within(compute: Compute, name: str) -> Compute:
     return replace(compute, checkpoint=compute.checkpoint and compute.checkpoint / name)
 
 
-def _kept_for_refit(key: Hashable, make: Callable[[], _Start], is_refit: bool) -> _Start:
+def _kept_for_refit(key: Hashable, make: Callable[[], Start], is_refit: bool) -> Start:
     start = _last_start.pop(key, None)
     _last_start.clear()
     start = start or make()
@@ -126,7 +141,7 @@ def _kept_for_refit(key: Hashable, make: Callable[[], _Start], is_refit: bool) -
     return start
 
 
-def _shaped_like(method: NeuralEncoder, stored: StoredEncoder, graph: Graph) -> NeuralEncoder:
+def shaped_like(method: NeuralEncoder, stored: StoredEncoder, graph: Graph) -> NeuralEncoder:
     """The method with the stored encoder's architecture, which the user must not contradict."""
     config = method.config
     if config.pretraining:
@@ -140,23 +155,23 @@ def _shaped_like(method: NeuralEncoder, stored: StoredEncoder, graph: Graph) -> 
             f"The stored encoder knows none of this graph's labels, only "
             f"{', '.join(stored.space.axes)}. Pre-train on this graph."
         )
-    fixed = ModelSettings.model_validate(
-        {name: stored.settings[name] for name in ModelSettings.model_fields}
-    )
-    for name, value in fixed:
-        if getattr(config, name) not in (value, ModelSettings.model_fields[name].default):
+    known = {name: stored.settings[name] for name in stored.settings.keys() & config.architecture}
+    made, plain = type(config).model_validate(known), type(config)()
+    fixed = {name: getattr(made, name) for name in config.architecture}
+    for name, value in fixed.items():
+        if getattr(config, name) not in (value, getattr(plain, name)):
             raise SettingsError(
                 f"The stored encoder has {name} = {value!r}, not {getattr(config, name)!r}. "
                 "Leave that setting out, or pre-train with it."
             )
-    return type(method)(config.model_copy(update=dict(fixed)), method.compute)
+    return type(method)(config.model_copy(update=fixed), method.compute)
 
 
-def _fresh(method: NeuralEncoder, graph: Graph) -> _Start:
+def _fresh(method: NeuralEncoder, graph: Graph) -> Start:
     config = method.config
     if config.pretraining is None:
-        return _Start(kept_space(method.compute, partial(InputSpace.fit, graph, config)))
-    settings = config.model_dump(include={*ModelSettings.model_fields, "sampling"})
+        return Start(kept_space(method.compute, partial(InputSpace.fit, graph, config)))
+    settings = config.model_dump(include={*config.architecture, "sampling", "sampler", "fanout"})
     epochs = {"epochs": config.pretraining_epochs} if config.pretraining_epochs else {}
     settings |= {"encoder": method.name, **epochs}
     return _pretrain(config.pretraining, settings, method.compute, graph, {})
@@ -164,12 +179,12 @@ def _fresh(method: NeuralEncoder, graph: Graph) -> _Start:
 
 def _honest(
     stored: StoredEncoder, folder: Path, graph: Graph, problem: Problem, compute: Compute
-) -> _Start:
+) -> Start:
     """The stored encoder or, if it saw the answers, one made by its recipe without them."""
     seen, removed = permitted(seen_graph(folder), graph, problem)
     if not removed:
         report = {"objective": stored.objective, "repeated_without": []}
-        return _Start(stored.space, dict(stored.weights), {"pretraining": report})
+        return Start(stored.space, dict(stored.weights), {"pretraining": report})
     compute = replace(compute, seed=stored.seed)
     note = {"repeated_without": removed}
     return _pretrain(stored.objective, dict(stored.settings), compute, seen, note)
@@ -177,15 +192,21 @@ def _honest(
 
 def _pretrain(
     objective: str, settings: dict[str, Any], compute: Compute, graph: Graph, note: dict[str, Any]
-) -> _Start:
-    compute = _within(compute, "pretraining")
+) -> Start:
+    compute = within(compute, "pretraining")
     trained = fit_objective(registry.create(objective, NeuralObjective, settings, compute), graph)
     report = {"pretraining": {"objective": objective, **note, **trained.report}}
-    return _Start(trained.stored.space, dict(trained.stored.weights), report)
+    return Start(trained.stored.space, dict(trained.stored.weights), report)
 
 
-def _with_validation(graph: Graph, problem: LinkProblem) -> Graph:
+def _with_validation(graph: Graph, problem: Problem) -> Graph:
     """Once they have chosen an epoch, the validation edges are evidence like any other."""
+    if not isinstance(problem, LinkProblem) or not len(problem.validation):
+        return graph
     edges, (source, target) = graph.edges[problem.relation], problem.validation.T
     joined = Edges(np.concatenate([edges.source, source]), np.concatenate([edges.target, target]))
-    return graph.with_edges(problem.relation, joined)
+    columns = {
+        name: pa.concat_arrays([column, pa.nulls(len(source), column.type)])
+        for name, column in edges.properties.items()
+    }
+    return graph.with_edges(problem.relation, replace(joined, properties=columns))

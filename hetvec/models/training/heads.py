@@ -9,10 +9,11 @@ from torch.nn import functional
 
 from hetvec.errors import InputError
 from hetvec.models.base import ClassProblem, LinkProblem
+from hetvec.models.gnn.plan import Plan
 from hetvec.models.linear import probabilities
 from hetvec.models.ranking import Predict, end_labels, known_pairs, validation_mrr
 from hetvec.models.training.contrast import linked, partner_losses
-from hetvec.models.training.feed import Feed
+from hetvec.models.training.feed import Feed, Part
 from hetvec.models.training.loop import Learner, Loss
 from hetvec.models.training.model import NodeModel
 
@@ -31,6 +32,7 @@ class ClassLearner(Learner):
     """A linear head, judged on validation rows by its Brier score."""
 
     head_pace = 6.0
+    _plan: Plan | None = None
 
     def __init__(self, model: NodeModel, feed: Feed, problem: ClassProblem) -> None:
         super().__init__(model, feed)
@@ -45,25 +47,34 @@ class ClassLearner(Learner):
 
     def prepare(self, batch: np.ndarray | None, rng: np.random.Generator) -> Loss:
         feed, chosen = self.feed, self.feed.team.own if batch is None else batch
-        nodes = self.first + self.problem.train[chosen]
-        part = feed.whole if batch is None else feed.around(nodes, rng)
-        plan = feed.plan(part.messages, part.local(nodes))
+        part, plan = self.surround(self.first + self.problem.train[chosen], batch is None, rng)
+        return lambda done: self.error(self.head(feed.encode(self.model, part, plan)), chosen)
 
-        def loss(done: float) -> Tensor:
-            logits = self.head(feed.encode(self.model, part, plan))
-            targets = feed.tensor(self.problem.train_targets[chosen]).float()
-            if self.problem.multilabel:
-                return functional.binary_cross_entropy_with_logits(logits, targets)
-            return functional.cross_entropy(logits, targets, label_smoothing=_SMOOTHING)
+    def surround(
+        self, nodes: np.ndarray, whole: bool, rng: np.random.Generator
+    ) -> tuple[Part, Plan]:
+        """A plan for `nodes`. On the `whole` graph they are the same in every step."""
+        feed = self.feed
+        if whole:
+            plan = self._plan or feed.plan(feed.whole.messages, nodes).to(feed.device.name)
+            self._plan = plan
+            return feed.whole, plan
+        self._plan, part = None, feed.around(nodes, rng)
+        return part, feed.plan(part.messages, part.local(nodes))
 
-        return loss
+    def error(self, logits: Tensor, chosen: np.ndarray | slice) -> Tensor:
+        """The loss of the `chosen` examples' logits."""
+        targets = self.feed.tensor(self.problem.train_targets[chosen]).float()
+        if self.problem.multilabel:
+            return functional.binary_cross_entropy_with_logits(logits, targets)
+        return functional.cross_entropy(logits, targets, label_smoothing=_SMOOTHING)
 
     def validate(self) -> float:
         vectors = self.feed.infer(self.model, self.first + self.problem.validation)
         errors = self._chances(vectors) - self.problem.validation_targets
         return -float(np.square(errors).sum(axis=1).mean())
 
-    def predictor(self, vectors: np.ndarray) -> Predict:
+    def predictor(self, vectors: np.ndarray, feed: Feed) -> Predict:
         """From every node's vector, the function that gives rows their class probabilities."""
         return lambda rows: self._chances(vectors[self.first + rows])
 
@@ -125,12 +136,12 @@ class LinkLearner(Learner):
         ends = np.r_[self.queries, self.partners]
         vectors = np.zeros((self.feed.graph.num_nodes, self.model.network.dim), np.float32)
         vectors[ends] = self.feed.infer(self.model, ends)
-        return self.mrr(self.predictor(vectors))
+        return self.mrr(self.predictor(vectors, self.feed))
 
     @torch.no_grad()
-    def predictor(self, vectors: np.ndarray) -> Predict:
+    def predictor(self, vectors: np.ndarray, feed: Feed) -> Predict:
         """From every node's vector, the function that scores query rows against all partners."""
-        degrees = self._degrees(self._pairs(self.feed))
+        degrees = self._degrees(self._pairs(feed))
         left = self._left(self.feed.tensor(vectors[self.queries])).cpu().numpy()
         right = self._right(self.feed.tensor(vectors[self.partners]), degrees).cpu().numpy()
         return lambda rows: left[rows] @ right.T

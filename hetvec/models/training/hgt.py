@@ -45,8 +45,10 @@ class Hgt(NeuralEncoder[EncoderSettings]):
                 for label, own in graph.nodes.items()
             ]
         )
+        # Through hubs, even a few nodes hear most of a large graph.
+        part = feed.around(nodes, rng) if feed.batching.sampled else feed.whole
         network, project = cast("HGT", model.network), feed.projector(model)
-        return {
-            "kernel": _KERNELS[network.engine],
-            "meta_paths": learned_metapaths(network, feed.whole.messages, project, nodes),
-        }
+        paths = learned_metapaths(
+            network, part.messages, lambda some: project(part.nodes[some]), part.local(nodes)
+        )
+        return {"kernel": _KERNELS[network.engine], "meta_paths": paths}

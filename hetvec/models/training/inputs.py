@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array, hstack, issparse
 
 from hetvec.graph.embedding import Embedding, LabelVectors, unit_rows
 from hetvec.graph.features.columns import Matrix
@@ -16,12 +17,16 @@ from hetvec.graph.features.encoder import FeatureEncoder
 from hetvec.graph.graph import Graph, Nodes
 from hetvec.models import registry
 from hetvec.models.base import Compute, Embedder
+from hetvec.models.training.edges import edges_as_nodes
 from hetvec.models.training.settings import ModelSettings
 
 _ROWS_FOR_AXES = 50_000
 _MOST_TIME_STEPS = 256
 # Beyond this share, new nodes have too few known neighbours to be placed by those alone.
 _MOST_NEW_NODES = 0.25
+# With fewer values a node, such as the words of a name, properties alone say too little.
+_TELLING_VALUES = 10
+_SPARSE_BELOW = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,26 +34,60 @@ class Inputs:
     """One float32 table for each label, in the graph's order, and each node's time in steps.
 
     A table's first `attribute_widths[label]` columns come from properties. `texts` names the
-    text property of each label that has one.
+    text property of each label that has one. A table that is mostly zeros may be sparse.
     """
 
-    tables: Mapping[str, np.ndarray]
+    tables: Mapping[str, Matrix]
     attribute_widths: Mapping[str, int]
     texts: Mapping[str, str]
     times: np.ndarray | None
+    edges: EdgeSpace | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeSpace:
+    """The encoders of edge properties, and by relation a projection of them all to `width`."""
+
+    features: FeatureEncoder
+    axes: Mapping[str, np.ndarray]
+    width: int
+
+    @classmethod
+    def fit(cls, graph: Graph, width: int, rng: np.random.Generator) -> EdgeSpace | None:
+        """None if no edge has a property to read."""
+        edges = edges_as_nodes(graph)
+        features = FeatureEncoder.fit(edges)
+        axes = {
+            name: _principal_axes(features.matrix(name, _sample(own, rng)), width, rng)
+            for name, own in edges.nodes.items()
+            if features.columns[name]
+        }
+        return cls(features, axes, max(x.shape[1] for x in axes.values())) if axes else None
+
+    def attributes(self, graph: Graph) -> np.ndarray:
+        """[edges, width], relation after relation."""
+        edges = edges_as_nodes(graph)
+        table = np.zeros((graph.num_edges, self.width), np.float32)
+        for name in self.axes.keys() & edges.nodes.keys():
+            own = _projected(self.features.matrix(name, edges.nodes[name]), self.axes[name])
+            table[edges.span(name), : own.shape[1]] = own
+        return table
 
 
 @dataclass(frozen=True, eq=False)
 class InputSpace:
     """All that was fitted to turn a graph into inputs, so that another is fed in the same space.
 
-    `axes` holds, by label and property, a projection whose last row is the offset.
+    `axes` holds, by label and property, a projection whose last row is the offset. A property
+    without one is kept whole.
     """
 
     features: FeatureEncoder
     axes: Mapping[str, Mapping[str, np.ndarray]]
     structure: Embedding | None
     time_step: float
+    edges: EdgeSpace | None = None
+    walks: int | None = None
 
     @classmethod
     def fit(cls, graph: Graph, settings: ModelSettings, compute: Compute) -> InputSpace:
@@ -56,23 +95,32 @@ class InputSpace:
             graph, settings.include, settings.exclude, settings.text_model
         )
         rng = np.random.default_rng(compute.seed)
-        axes = {}
+        axes, needs_structure = {}, settings.structure == "always"
         for label, nodes in graph.nodes.items():
-            sample = nodes.take(np.sort(rng.permutation(len(nodes))[:_ROWS_FOR_AXES]))
+            sample = _sample(nodes, rng)
+            blocks = features.blocks(label, sample)
             axes[label] = {
                 name: _principal_axes(block, settings.feature_dim, rng)
-                for name, block in features.blocks(label, sample).items()
+                for name, block in blocks.items()
+                if settings.feature_dim
             }
+            # The size of a sparse block counts its entries alone.
+            values = sum(block.size for block in blocks.values())
+            needs_structure |= values < _TELLING_VALUES * len(sample)
         structure = None
-        if settings.structure_dim and graph.num_edges:
-            structure = _walker(settings.structure_dim, compute).embed(graph)
-        return cls(features, axes, structure, _time_step(graph))
+        if needs_structure and settings.structure_dim and graph.num_edges:
+            structure = _walker(settings.structure_dim, settings.structure_walks, compute).embed(
+                graph
+            )
+        edge_dim = getattr(settings, "edge_dim", 0)
+        edges = EdgeSpace.fit(graph, edge_dim, rng) if edge_dim else None
+        return cls(features, axes, structure, _time_step(graph), edges, settings.structure_walks)
 
     def following(self, graph: Graph, compute: Compute) -> InputSpace:
         """This space with its structural vectors trained on, from where they are, on `graph`."""
         if self.structure is None or not graph.num_edges:
             return self
-        walker = _walker(self.structure.dim, compute)
+        walker = _walker(self.structure.dim, self.walks, compute)
         return replace(self, structure=walker.embed(graph, self.structure))
 
     def inputs(self, graph: Graph, compute: Compute, changed: np.ndarray | None = None) -> Inputs:
@@ -81,19 +129,19 @@ class InputSpace:
         tables, widths = {}, {}
         for label, nodes in graph.nodes.items():
             parts = [
-                block @ self.axes[label][name][:-1] + self.axes[label][name][-1]
+                _projected(block, self.axes[label].get(name))
                 for name, block in self.features.blocks(label, nodes).items()
             ]
             widths[label] = sum(part.shape[1] for part in parts)
             if structure is not None:
                 parts.append(unit_rows(structure[graph.span(label)]))
-            table = np.hstack([np.zeros((len(nodes), 0), np.float32), *parts])
+            table = _joined([np.zeros((len(nodes), 0), np.float32), *parts])
             # Each part's rows have a length of about 1, so this gives entries of about 1.
             table *= (table.shape[1] / max(len(parts), 1)) ** 0.5
             tables[label] = table
         node_times = _node_times(graph)
         steps = None if node_times is None else node_times / self.time_step
-        return Inputs(tables, widths, self.features.main_texts(), steps)
+        return Inputs(tables, widths, self.features.main_texts(), steps, self.edges)
 
     def _structure_on(
         self, graph: Graph, compute: Compute, changed: np.ndarray | None
@@ -105,7 +153,7 @@ class InputSpace:
         wanted = joined & (~found if changed is None else ~found | changed)
         if not wanted.any():
             return table
-        walker = _walker(self.structure.dim, compute)
+        walker = _walker(self.structure.dim, self.walks, compute)
         if changed is None and wanted.sum() > _MOST_NEW_NODES * joined.sum():
             return walker.embed(graph, self.structure).on(graph)[0]
         placed = walker.extend(graph, self.structure, wanted)
@@ -128,6 +176,15 @@ class InputSpace:
             for label, own in self.axes.items()
         }
         values = {"features": features, "axes": axes, "time_step": self.time_step}
+        values["walks"] = self.walks
+        if self.edges is not None:
+            edge_features, own = self.edges.features.state()
+            values["edges"] = {
+                "features": edge_features,
+                "arrays": {name: kept(array) for name, array in own.items()},
+                "axes": {name: kept(array) for name, array in self.edges.axes.items()},
+                "width": self.edges.width,
+            }
         if self.structure is not None:
             values["structure_state"] = {k: kept(v) for k, v in self.structure.state.items()}
             values["structure"] = {
@@ -153,7 +210,11 @@ class InputSpace:
             structure = Embedding(labels, state=fetched(values["structure_state"]))
         axes = {label: fetched(names) for label, names in values["axes"].items()}
         features = FeatureEncoder.restore(values["features"], arrays)
-        return cls(features, axes, structure, values["time_step"])
+        edges = None
+        if own := values.get("edges"):
+            edge_features = FeatureEncoder.restore(own["features"], fetched(own["arrays"]))
+            edges = EdgeSpace(edge_features, fetched(own["axes"]), own["width"])
+        return cls(features, axes, structure, values["time_step"], edges, values.get("walks"))
 
 
 def has_edges(graph: Graph) -> np.ndarray:
@@ -164,10 +225,27 @@ def has_edges(graph: Graph) -> np.ndarray:
     return joined
 
 
-def _walker(dim: int, compute: Compute) -> Embedder:
+def _walker(dim: int, walks: int | None, compute: Compute) -> Embedder:
     # A short window, since the network itself looks further.
     settings = {"dim": dim, "window": 4, "head_start": True}
+    settings |= {"walks_per_node": walks} if walks else {}
     return registry.create("metapath2vec", Embedder, settings, compute)
+
+
+def _sample(nodes: Nodes, rng: np.random.Generator) -> Nodes:
+    return nodes.take(np.sort(rng.permutation(len(nodes))[:_ROWS_FOR_AXES]))
+
+
+def _projected(block: Matrix, axes: np.ndarray | None) -> Matrix:
+    return block if axes is None else block @ axes[:-1] + axes[-1]
+
+
+def _joined(parts: list[Matrix]) -> Matrix:
+    """The parts side by side, and sparse if that is mostly zeros."""
+    cells = sum(part.shape[0] * part.shape[1] for part in parts)
+    if sum(part.size for part in parts) < _SPARSE_BELOW * cells:
+        return hstack([csr_array(part) for part in parts], "csr")
+    return np.hstack([part.toarray() if issparse(part) else part for part in parts])
 
 
 def _principal_axes(block: Matrix, most: int, rng: np.random.Generator) -> np.ndarray:

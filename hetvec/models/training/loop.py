@@ -210,6 +210,10 @@ def _step(learner: Learner, optimiser: torch.optim.Optimizer, loss: Tensor, size
         loss.backward()
     with learner.feed.team.averaged(learner, loss.detach(), size) as joined:
         nn.utils.clip_grad_norm_(learner.parameters(), 1.0)
+        if penalty := learner.feed.settings.penalty / learner.examples:
+            for weight in learner.model.parameters():
+                if weight.grad is not None:
+                    weight.grad.add_(weight.detach(), alpha=penalty)
         optimiser.step()
     return joined
 

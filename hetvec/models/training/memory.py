@@ -11,12 +11,13 @@ if TYPE_CHECKING:
 
 # On a CPU, a larger step takes seconds, and sampled batches learn more in that time.
 LARGEST_CPU_STEP = 2**31
+_USUAL_WIDTH = 128
 
 
 def full_step_memory(graph: Graph, settings: TrainingSettings, fused: bool) -> int:
     """Activations and gradients of one step on the full graph, with or without a fused kernel."""
     messages = 2 * graph.num_edges + graph.num_nodes
-    per_message = 40 + 8 * settings.heads + (0 if fused else 32 * settings.dim)
+    per_message = settings.message_bytes(fused)
     return settings.layers * (64 * settings.dim * graph.num_nodes + per_message * messages)
 
 
@@ -27,5 +28,5 @@ def memory_needed(graph: Graph, settings: TrainingSettings) -> int:
         step = min(step, LARGEST_CPU_STEP)
     properties = sum(len(nodes) * bool(nodes.properties) for nodes in graph.nodes.values())
     per_node = 12 * settings.structure_dim + 8 * settings.dim
-    tables = per_node * graph.num_nodes + 4 * settings.feature_dim * properties
+    tables = per_node * graph.num_nodes + 4 * (settings.feature_dim or _USUAL_WIDTH) * properties
     return 40 * graph.num_edges + tables + step

@@ -8,8 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hetvec.models.gnn.dropout import dropout
 from hetvec.models.gnn.network import Network
 from hetvec.models.training.inputs import Inputs
+from hetvec.models.training.tables import Rows
 
 
 class NodeModel(nn.Module):
@@ -23,15 +25,28 @@ class NodeModel(nn.Module):
             torch.randn(width, network.dim) / max(width, 1) ** 0.5 / 2 for width in widths
         )
         self.biases = nn.Parameter(torch.randn(len(widths), network.dim) / 10)
+        if network.linear_inputs:
+            nn.init.zeros_(self.biases)
+            for projection in self.projections:
+                nn.init.xavier_uniform_(projection)
 
-    def project(self, rows: Sequence[Tensor]) -> Tensor:
+    def project(self, rows: Sequence[Rows]) -> Tensor:
         """Map each label's input rows to the network's width, and join them."""
         parts = []
         for x, projection, bias in zip(rows, self.projections, self.biases, strict=True):
             # Without its own input now and then, a labelled node cannot simply be memorised.
-            kept = functional.dropout(x.new_ones(len(x), 1), self.node_dropout, self.training)
-            parts.append(torch.addcmul(bias, x @ projection[: x.shape[1]], kept))
-        return torch.cat(parts).tanh()
+            kept = functional.dropout(bias.new_ones(len(x), 1), self.node_dropout, self.training)
+            if self.network.linear_inputs:
+                # Rows then have a length of about 1, so a penalty means the same at any width.
+                kept /= max(len(projection), 1) ** 0.5
+            parts.append(torch.addcmul(bias, self._product(x, projection[: x.shape[1]]), kept))
+        return torch.cat(parts) if self.network.linear_inputs else torch.cat(parts).tanh()
+
+    def _product(self, x: Rows, projection: Tensor) -> Tensor:
+        rate = self.network.input_dropout
+        if isinstance(x, Tensor):
+            return dropout(x, rate, self.training) @ projection
+        return x.times(projection, dropout(x.values, rate, self.training))
 
     def named_weights(self) -> dict[str, np.ndarray]:
         """The weights, keyed by label and relation name."""

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from hetvec.models.gnn.attention.operands import Operands
 from hetvec.models.gnn.plan import Block
+from hetvec.models.gnn.products import softmax_by_row
 
 
 def attend(operands: Operands, block: Block) -> tuple[Tensor, Tensor]:
@@ -21,9 +22,6 @@ def attend(operands: Operands, block: Block) -> tuple[Tensor, Tensor]:
     key, value = torch.cat(turned).to(maps.dtype).unbind(1)
 
     score = (key * query.index_select(0, target)).sum(-1)
-    lowest = score.new_full(query.shape[:2], -torch.inf)
-    peak = lowest.scatter_reduce(0, target[:, None].expand_as(score), score.detach(), "amax")
-    weight = (score - peak[target]).exp()
-    weight = weight / torch.zeros_like(peak).index_add(0, target, weight).index_select(0, target)
+    weight = softmax_by_row(score, target, len(query))
     summed = value.new_zeros(query.shape).index_add(0, target, weight[..., None] * value)
     return summed, torch.empty_like(weight).index_copy(0, order.long(), weight.detach())

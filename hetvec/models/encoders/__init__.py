@@ -1,0 +1,1 @@
+"""The classic graph networks as methods. Their layers are in `gnn`."""

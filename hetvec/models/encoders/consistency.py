@@ -1,0 +1,54 @@
+"""GRAND's loss: classes where they are known, and everywhere agreement between random views."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hetvec.models.base import ClassProblem
+from hetvec.models.encoders.grand import GrandConfig
+from hetvec.models.training.feed import Feed
+from hetvec.models.training.heads import ClassLearner
+from hetvec.models.training.loop import Loss
+from hetvec.models.training.model import NodeModel
+
+
+class ConsistentLearner(ClassLearner):
+    def __init__(
+        self, model: NodeModel, feed: Feed, problem: ClassProblem, config: GrandConfig
+    ) -> None:
+        super().__init__(model, feed, problem)
+        self.config = config
+
+    def prepare(self, batch: np.ndarray | None, rng: np.random.Generator) -> Loss:
+        feed, config, size = self.feed, self.config, len(self.feed.graph.nodes[self.problem.label])
+        chosen = feed.team.own if batch is None else batch
+        known = self.problem.train[chosen]
+        others = np.arange(size)[feed.team.own]
+        if batch is not None:
+            others = rng.integers(size, size=feed.batching.size)
+        part, plan = self.surround(self.first + np.r_[known, others], batch is None, rng)
+
+        def loss(done: float) -> Tensor:
+            rows = feed.rows(part.nodes[plan.inputs])
+            x = torch.stack([self.model.project(rows) for _ in range(config.views)], dim=1)
+            logits = self.head(self.model.network(x, plan.to(feed.device.name)))
+            of_known, of_others = logits.split([len(known), len(others)])
+            error = torch.stack([self.error(view, chosen) for view in of_known.unbind(1)]).mean()
+            apart = disagreement(of_others, config.temperature, self.problem.multilabel)
+            return error + config.consistency * apart
+
+        return loss
+
+
+def disagreement(logits: Tensor, temperature: float, multilabel: bool) -> Tensor:
+    """From logits [nodes, views, classes], the mean squared distance to the sharpened mean."""
+    # Softmax over a short last axis is slow, so the nodes go last.
+    logits = logits.permute(1, 2, 0).contiguous()
+    chances = logits.sigmoid() if multilabel else logits.softmax(dim=1)
+    mean = chances.detach().mean(dim=0)
+    sharp = (
+        (mean.logit() / temperature).sigmoid()
+        if multilabel
+        else (mean.log() / temperature).softmax(dim=0)
+    )
+    return (chances - sharp).square().sum(dim=1).mean()

@@ -1,0 +1,42 @@
+"""The Graph Isomorphism Network as a method."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from hetvec.models.encoders.settings import EdgeSettings
+from hetvec.models.training.encoder import NeuralEncoder
+
+if TYPE_CHECKING:
+    from hetvec.models.gnn.messages import Schema
+    from hetvec.models.gnn.network import Network
+
+
+class GinConfig(EdgeSettings, frozen=True):
+    architecture = (*EdgeSettings.architecture, "aggregation", "norm")
+
+    aggregation: Literal["sum", "mean", "max"] = Field(
+        default="sum", description="How neighbours are joined. Only sum can count them."
+    )
+    norm: Literal["batch", "layer", "none"] = Field(
+        default="batch", description="The normalisation within each layer's MLP."
+    )
+
+
+class Gin(NeuralEncoder[GinConfig]):
+    """Graph Isomorphism Network: an MLP on the sum over neighbours, which can count them.
+
+    Xu et al., ICLR 2019, arXiv:1810.00826, with epsilon 0. Edge properties are added to each
+    message, as in Hu et al., ICLR 2020. Unlike both, inputs are first projected to `dim`.
+    """
+
+    name = "gin"
+    Config = GinConfig
+
+    def network(self, schema: Schema) -> Network:
+        from hetvec.models.gnn.gin import GIN
+
+        names = {"dim", "layers", "dropout", "output", "aggregation", "norm", "edge_dim"}
+        return GIN(schema, **self.config.model_dump(include=names))
