@@ -59,7 +59,13 @@ class GatLayer(nn.Module):
     def attention(self, x: Tensor, block: Block) -> Tensor:
         """[messages, heads], from x [sources, heads, width]. An edge of weight 2 counts as two."""
         own, target = block.own_rows(x), block.target.long()
-        sent = (x * self.source).sum(dim=2).index_select(0, block.source.long())
-        asked = (own * self.target).sum(dim=2).index_select(0, target)
+        sent = _by_head(x, self.source).index_select(0, block.source.long())
+        asked = _by_head(own, self.target).index_select(0, target)
         scores = functional.leaky_relu(sent + asked, 0.2) + block.matrix.values.log()[:, None]
         return softmax_by_row(scores, target, len(own))
+
+
+def _by_head(x: Tensor, vectors: Tensor) -> Tensor:
+    """Each head's dot product. One wide matrix product is faster than a sum over a short axis."""
+    eye = torch.eye(len(vectors), device=x.device)
+    return x.flatten(1) @ (vectors[:, :, None] * eye[:, None]).flatten(0, 1)

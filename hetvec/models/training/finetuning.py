@@ -58,10 +58,10 @@ def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path
             make = partial(_honest, stored, folder, graph, problem, compute)
             recipe: Hashable = folder, (folder / CONFIG_FILE).stat().st_mtime_ns
         else:
-            make, recipe = partial(_fresh, method, graph), (config, compute.seed)
+            make, recipe = partial(fresh, method, graph), (config, compute.seed)
         if isinstance(problem, ClassProblem):
-            key = recipe, compute.deterministic, problem.label, problem.hidden, fingerprint(graph)
-            start = _kept_for_refit(key, make, is_refit=bool(problem.chosen))
+            key = recipe, compute.deterministic, problem.label, problem.hidden
+            start = _kept_for_refit(key, graph, make, is_refit=bool(problem.chosen))
         else:
             start = make()
         feed.load(start.space.inputs(graph, compute))
@@ -132,12 +132,14 @@ def within(compute: Compute, name: str) -> Compute:
     return replace(compute, checkpoint=compute.checkpoint and compute.checkpoint / name)
 
 
-def _kept_for_refit(key: Hashable, make: Callable[[], Start], is_refit: bool) -> Start:
-    start = _last_start.pop(key, None)
+def _kept_for_refit(
+    key: Hashable, graph: Graph, make: Callable[[], Start], is_refit: bool
+) -> Start:
+    start = _last_start.get((key, fingerprint(graph))) if _last_start else None
     _last_start.clear()
     start = start or make()
-    if not is_refit:
-        _last_start[key] = start
+    if not is_refit and (start.weights or start.space.structure is not None):
+        _last_start[key, fingerprint(graph)] = start
     return start
 
 
@@ -167,14 +169,14 @@ def shaped_like(method: NeuralEncoder, stored: StoredEncoder, graph: Graph) -> N
     return type(method)(config.model_copy(update=fixed), method.compute)
 
 
-def _fresh(method: NeuralEncoder, graph: Graph) -> Start:
+def fresh(method: NeuralEncoder, graph: Graph) -> Start:
     config = method.config
     if config.pretraining is None:
         return Start(kept_space(method.compute, partial(InputSpace.fit, graph, config)))
     settings = config.model_dump(include={*config.architecture, "sampling", "sampler", "fanout"})
     epochs = {"epochs": config.pretraining_epochs} if config.pretraining_epochs else {}
     settings |= {"encoder": method.name, **epochs}
-    return _pretrain(config.pretraining, settings, method.compute, graph, {})
+    return pretrain_afresh(config.pretraining, settings, method.compute, graph, {})
 
 
 def _honest(
@@ -187,10 +189,10 @@ def _honest(
         return Start(stored.space, dict(stored.weights), {"pretraining": report})
     compute = replace(compute, seed=stored.seed)
     note = {"repeated_without": removed}
-    return _pretrain(stored.objective, dict(stored.settings), compute, seen, note)
+    return pretrain_afresh(stored.objective, dict(stored.settings), compute, seen, note)
 
 
-def _pretrain(
+def pretrain_afresh(
     objective: str, settings: dict[str, Any], compute: Compute, graph: Graph, note: dict[str, Any]
 ) -> Start:
     compute = within(compute, "pretraining")

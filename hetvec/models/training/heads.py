@@ -34,16 +34,23 @@ class ClassLearner(Learner):
     head_pace = 6.0
     _plan: Plan | None = None
 
-    def __init__(self, model: NodeModel, feed: Feed, problem: ClassProblem) -> None:
+    def __init__(
+        self, model: NodeModel, feed: Feed, problem: ClassProblem, width: int | None = None
+    ) -> None:
         super().__init__(model, feed)
-        self.problem, self.first = problem, feed.graph.offsets[problem.label]
+        self.problem = problem
         self.examples = len(problem.train)
         self.validates = can_choose(problem)
-        self.head = nn.Linear(model.network.dim, len(problem.classes))
+        self.head = nn.Linear(width or model.network.dim, len(problem.classes))
         # A random head would push pre-trained weights in random directions.
         nn.init.zeros_(self.head.weight)
         shares = torch.from_numpy((problem.train_targets.sum(axis=0) + 1) / (self.examples + 2))
         self.head.bias.detach().copy_(shares.logit() if problem.multilabel else shares.log())
+
+    @property
+    def first(self) -> int:
+        """The index of the label's first node."""
+        return self.feed.graph.offsets[self.problem.label]
 
     def prepare(self, batch: np.ndarray | None, rng: np.random.Generator) -> Loss:
         feed, chosen = self.feed, self.feed.team.own if batch is None else batch
@@ -70,15 +77,20 @@ class ClassLearner(Learner):
         return functional.cross_entropy(logits, targets, label_smoothing=_SMOOTHING)
 
     def validate(self) -> float:
-        vectors = self.feed.infer(self.model, self.first + self.problem.validation)
-        errors = self._chances(vectors) - self.problem.validation_targets
+        errors = (
+            self.chances(self.vectors(self.problem.validation)) - self.problem.validation_targets
+        )
         return -float(np.square(errors).sum(axis=1).mean())
+
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
+        """What the head reads of these rows."""
+        return self.feed.infer(self.model, self.first + rows)
 
     def predictor(self, vectors: np.ndarray, feed: Feed) -> Predict:
         """From every node's vector, the function that gives rows their class probabilities."""
-        return lambda rows: self._chances(vectors[self.first + rows])
+        return lambda rows: self.chances(vectors[self.first + rows])
 
-    def _chances(self, vectors: np.ndarray) -> np.ndarray:
+    def chances(self, vectors: np.ndarray) -> np.ndarray:
         weight, bias = (x.detach().cpu().numpy() for x in self.head.parameters())
         return probabilities(vectors @ weight.T + bias, self.problem.multilabel)
 

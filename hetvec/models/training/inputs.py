@@ -21,6 +21,7 @@ from hetvec.models.training.edges import edges_as_nodes
 from hetvec.models.training.settings import ModelSettings
 
 _ROWS_FOR_AXES = 50_000
+_ROWS_TO_COUNT = 256
 _MOST_TIME_STEPS = 256
 # Beyond this share, new nodes have too few known neighbours to be placed by those alone.
 _MOST_NEW_NODES = 0.25
@@ -58,7 +59,9 @@ class EdgeSpace:
         edges = edges_as_nodes(graph)
         features = FeatureEncoder.fit(edges)
         axes = {
-            name: _principal_axes(features.matrix(name, _sample(own, rng)), width, rng)
+            name: _principal_axes(
+                features.matrix(name, _sample(own, _ROWS_FOR_AXES, rng)), width, rng
+            )
             for name, own in edges.nodes.items()
             if features.columns[name]
         }
@@ -95,20 +98,13 @@ class InputSpace:
             graph, settings.include, settings.exclude, settings.text_model
         )
         rng = np.random.default_rng(compute.seed)
-        axes, needs_structure = {}, settings.structure == "always"
+        axes, width = {}, settings.feature_dim
         for label, nodes in graph.nodes.items():
-            sample = _sample(nodes, rng)
-            blocks = features.blocks(label, sample)
-            axes[label] = {
-                name: _principal_axes(block, settings.feature_dim, rng)
-                for name, block in blocks.items()
-                if settings.feature_dim
-            }
-            # The size of a sparse block counts its entries alone.
-            values = sum(block.size for block in blocks.values())
-            needs_structure |= values < _TELLING_VALUES * len(sample)
+            blocks = features.blocks(label, _sample(nodes, _ROWS_FOR_AXES, rng)) if width else {}
+            axes[label] = {name: _principal_axes(x, width, rng) for name, x in blocks.items()}
         structure = None
-        if needs_structure and settings.structure_dim and graph.num_edges:
+        needed = settings.structure == "always" or not _well_described(graph, features, rng)
+        if needed and settings.structure_dim and graph.num_edges:
             structure = _walker(settings.structure_dim, settings.structure_walks, compute).embed(
                 graph
             )
@@ -232,8 +228,18 @@ def _walker(dim: int, walks: int | None, compute: Compute) -> Embedder:
     return registry.create("metapath2vec", Embedder, settings, compute)
 
 
-def _sample(nodes: Nodes, rng: np.random.Generator) -> Nodes:
-    return nodes.take(np.sort(rng.permutation(len(nodes))[:_ROWS_FOR_AXES]))
+def _sample(nodes: Nodes, most: int, rng: np.random.Generator) -> Nodes:
+    return nodes.take(np.sort(rng.permutation(len(nodes))[:most]))
+
+
+def _well_described(graph: Graph, features: FeatureEncoder, rng: np.random.Generator) -> bool:
+    """Whether every label's properties tell its nodes apart."""
+    samples = {label: _sample(own, _ROWS_TO_COUNT, rng) for label, own in graph.nodes.items()}
+    # The size of a sparse block counts its entries alone.
+    return all(
+        features.matrix(label, own).size >= _TELLING_VALUES * len(own)
+        for label, own in samples.items()
+    )
 
 
 def _projected(block: Matrix, axes: np.ndarray | None) -> Matrix:

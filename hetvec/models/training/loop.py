@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from hetvec.errors import RunError
 from hetvec.models.base import Compute
+from hetvec.models.device import Device
 from hetvec.models.distributed.fitting import train_on_workers
 from hetvec.models.parallel import in_parallel
 from hetvec.models.threads import thread_count
@@ -164,7 +165,7 @@ def _epoch(
     learner.train()
     while True:
         rng = np.random.default_rng([compute.seed, epoch])
-        torch.manual_seed(int(rng.integers(2**63)) + team.rank)
+        _seed(int(rng.integers(2**63)) + team.rank, learner.feed.device)
         batches: list[Any] = [None] * team.size
         if batching.sampled:
             count = min(learner.examples, settings.batches * settings.batch_size)
@@ -195,6 +196,13 @@ def _epoch(
             f"(now {settings.learning_rate})."
         )
     return loss
+
+
+def _seed(seed: int, device: Device) -> None:
+    """`torch.manual_seed` seeds every kind of device, which takes as long as a small step."""
+    torch.default_generator.manual_seed(seed)
+    if device.is_cuda:
+        torch.cuda.manual_seed_all(seed)
 
 
 def _prepared(learner: Learner, jobs: list[tuple[Any, np.random.Generator]]) -> Iterator[Loss]:
