@@ -62,6 +62,21 @@ def _mark(hops: Hops, query: int, hide: int, hidden: np.ndarray, on: bool) -> No
 
 
 @njit(nogil=True, cache=True)
+def _roughly_descending(values: np.ndarray) -> np.ndarray:
+    """Order float32 values of at least 0 to within an eighth, by counting their leading bits."""
+    ranks = 2047 - (values.view(np.int32) >> 20)
+    starts = np.zeros(2049, np.int32)
+    for rank in ranks:
+        starts[rank + 1] += 1
+    starts = np.cumsum(starts)
+    order = np.empty(len(values), np.int32)
+    for i, rank in enumerate(ranks):
+        order[starts[rank]] = i
+        starts[rank] += 1
+    return order
+
+
+@njit(nogil=True, cache=True)
 def _advance(
     hops: Hops,
     hop: int,
@@ -85,8 +100,8 @@ def _advance(
         thickness = np.zeros(len(nodes), np.float32)
         for i, node in enumerate(nodes):
             start, stop = _span(hops, hop, node)
-            thickness[i] = -values[i] * hops.weights[start] if stop > start else 0
-        order = np.argsort(thickness)
+            thickness[i] = values[i] * hops.weights[start] if stop > start else 0
+        order = _roughly_descending(thickness)
         nodes, values = nodes[order], values[order]
 
     size, indices, weights = 0, hops.indices, hops.weights
@@ -102,6 +117,8 @@ def _advance(
             new_nodes[size] = other
             size += sums[other] == 0
             sums[other] += value * weights[edge] + np.float32(1e-30)
+        if not budget:
+            break
 
     kept, bit, lost = 0, hops.bit[hop], 0
     avoid = query if hops.ends_at_query_label[hop] else -1
