@@ -7,12 +7,13 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.sparse import issparse
+from scipy.sparse import issparse, vstack
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from hetvec.errors import InputError, SettingsError
 from hetvec.graph.features.conventions import times
 from hetvec.graph.features.encoder import FeatureEncoder, check_properties
+from hetvec.graph.features.text import _hasher, _word_counts
 from hetvec.graph.graph import Graph, Key, Nodes
 
 TEXTS = ["graph neural network", "Graph drawing", None, "neural neural coding", "drawing coding"]
@@ -141,3 +142,9 @@ def test_a_sentence_model_knows_synonyms():
         pytest.skip(str(error))
     assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.3
     assert not vectors[3].any()
+
+
+@given(st.lists(st.none() | st.text("aΣß İ_1,\t\u00a0"), min_size=1))
+def test_words_are_counted_as_the_hasher_counts_whole_texts(texts):
+    counts = vstack(list(_word_counts(pa.array(texts, pa.string()))))
+    assert not (counts != _hasher().transform([text or "" for text in texts])).nnz

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_array, vstack
 
 from hetvec.errors import SettingsError
@@ -112,7 +113,13 @@ def _word_counts(column: pa.Array) -> Iterator[csr_array]:
     hasher = _hasher()
     yield csr_array((0, _BUCKETS), dtype=np.float32)
     for start in range(0, len(column), _CHUNK):
-        yield csr_array(hasher.transform(column.slice(start, _CHUNK).fill_null("").to_pylist()))
+        # The hasher works in Python, so it is shown each distinct run between spaces only once.
+        texts = column.slice(start, _CHUNK).cast(pa.large_string()).fill_null("")
+        runs = pc.ascii_split_whitespace(texts)
+        coded = runs.flatten().dictionary_encode()
+        ones = np.ones(len(coded), np.float32)
+        uses = csr_array((ones, coded.indices.to_numpy(), runs.offsets.to_numpy()))
+        yield uses @ csr_array(hasher.transform(coded.dictionary.to_pylist()))
 
 
 @cache
