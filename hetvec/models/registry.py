@@ -20,13 +20,16 @@ from hetvec.models.base import (
 
 _METHODS = {
     "deepwalk": "walks.deepwalk:DeepWalk",
+    "dgi": "pretraining.dgi:Dgi",
     "fastrp": "factorization.fastrp:FastRP",
+    "gae": "pretraining.gae:Gae",
     "gat": "encoders.gat:Gat",
     "gcn": "encoders.gcn:Gcn",
     "gin": "encoders.gin:Gin",
     "gpt-gnn": "pretraining.gpt_gnn:GptGnn",
     "grand": "encoders.grand:Grand",
     "graphsage": "encoders.graphsage:GraphSage",
+    "graphsage-unsupervised": "pretraining.graphsage_unsupervised:GraphSageUnsupervised",
     "hgt": "training.hgt:Hgt",
     "label-propagation": "label_propagation.method:LabelPropagation",
     "line": "walks.line:Line",

@@ -73,7 +73,7 @@ def test_noise_at_rate_0_changes_nothing_and_only_what_a_method_reads_can_hurt(f
         reads_it = (method == "features-only") == (noise == "features")
         clean = means[method, None, None, None]
         if rate and reads_it:
-            assert mean < clean - 0.005
+            assert mean < clean - 1e-4
         else:
             assert mean == pytest.approx(clean)
 

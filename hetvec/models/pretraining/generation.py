@@ -12,18 +12,18 @@ from hetvec.errors import SettingsError
 from hetvec.graph.features.text import HashedText
 from hetvec.models.gnn.plan import Plan
 from hetvec.models.pretraining.gpt_gnn import GptGnnConfig
+from hetvec.models.pretraining.learner import Pretrainer
 from hetvec.models.pretraining.ordering import Generation, order_and_mask
 from hetvec.models.pretraining.queue import AdaptiveQueue
 from hetvec.models.pretraining.words import WordGenerator
 from hetvec.models.training.contrast import linked, partner_losses
 from hetvec.models.training.feed import Feed, Part
 from hetvec.models.training.inputs import has_edges
-from hetvec.models.training.loop import Learner, Loss
+from hetvec.models.training.loop import Loss
 from hetvec.models.training.model import NodeModel
 
 _TEMPERATURE = 0.2
 _TARGET_SHARE = 0.3
-_STRUCTURED_SHARE = 0.5
 # Limits on a step's work, so that neither a hub nor a large schema can make it slow.
 _MOST_CHANNELS = 24
 _MOST_QUERIES = 512
@@ -43,7 +43,7 @@ class _Questions:
     negatives: np.ndarray
 
 
-class Generator(Learner):
+class Generator(Pretrainer):
     def __init__(self, model: NodeModel, feed: Feed, config: GptGnnConfig) -> None:
         super().__init__(model, feed)
         self.config, graph = config, feed.graph
@@ -86,12 +86,11 @@ class Generator(Learner):
         asked = [nodes for q in questions for nodes in (q.queries, q.partners, q.negatives)]
         asked.append(len(labels) + np.arange(len(generation.described)))
         if not any(map(len, asked)):
-            return lambda done: self.blank.new_zeros(())
+            return self.no_loss
         plan = feed.plan(generation.messages, np.concatenate(asked))
 
         def loss(done: float) -> Tensor:
-            # Tasks choose whether to use structural vectors, so the encoder learns to do without.
-            feed.with_structure = not feed.has_both or rng.random() < _STRUCTURED_SHARE
+            self.vary_structure(rng)
             vectors = self.encode(part, generation, plan)
             *of_edges, of_attributes = vectors.split([len(nodes) for nodes in asked])
             edges = self._edge_loss(part, questions, of_edges, done)

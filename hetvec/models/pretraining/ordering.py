@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hetvec.graph.hashing import mix
-from hetvec.models.gnn.messages import MessageGraph
+from hetvec.models.gnn.messages import MessageGraph, picked
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +52,22 @@ def order_and_mask(
 
     described = np.sort(described)
     counts = np.diff(observed.indptr)[described]
-    ends = np.cumsum(counts)
-    copied = np.repeat(observed.indptr[described + 1] - ends, counts) + np.arange(counts.sum())
+    copied = observed.messages_to(described)
     channel = observed.channel[copied]
     copies = np.repeat(np.arange(size, size + len(described), dtype=np.int32), counts)
     source = np.where(channel >= graph.schema.first_self_channel, copies, observed.source[copied])
+    node, message = np.r_[:size, described], np.r_[: observed.num_messages, copied]
     messages = MessageGraph(
         graph.schema,
-        np.concatenate([graph.labels, graph.labels[described]]),
-        np.concatenate([observed.indptr, observed.num_messages + ends]),
+        graph.labels[node],
+        np.concatenate([observed.indptr, observed.num_messages + np.cumsum(counts)]),
         np.concatenate([observed.source, source]),
         np.concatenate([observed.channel, channel]),
-        None if graph.times is None else np.concatenate([graph.times, graph.times[described]]),
+        picked(graph.times, node),
+        picked(observed.weight, message),
+        picked(observed.attributes, message),
+        picked(observed.whole_degrees, node),
+        None if graph.importance is None else graph.importance[:, node],
     )
     return Generation(
         messages,

@@ -6,13 +6,14 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
 
 from pydantic import Field, model_validator
 
 from hetvec.errors import SettingsError, unknown
 from hetvec.models import registry
 from hetvec.models.base import Embedder, Encoder, Objective
+from hetvec.models.encoders.settings import default
 from hetvec.models.training.encoder import NeuralEncoder
 from hetvec.models.training.settings import TrainingSettings
 
@@ -27,8 +28,10 @@ if TYPE_CHECKING:
 
 
 # An encoder's defaults for these were chosen for learning from labels.
-_SCHEDULE = {"epochs", "learning_rate", "weight_decay", "node_dropout"}
+_SCHEDULE = {"epochs", "learning_rate", "weight_decay", "penalty", "node_dropout"}
 _FINE_TUNING = {"pretraining", "pretraining_epochs"}
+
+EncoderName = Annotated[str, Field(description="The network to train. Its own settings apply too.")]
 
 
 class ObjectiveSettings(TrainingSettings, frozen=True, extra="allow"):
@@ -40,13 +43,9 @@ class ObjectiveSettings(TrainingSettings, frozen=True, extra="allow"):
 
     own_network: ClassVar[Mapping[str, Any]] = {}
 
-    encoder: str = Field(
-        default="hgt", description="The network to pre-train. Its own settings apply too."
-    )
-    learning_rate: float = Field(
-        default=0.01, gt=0, le=1, description="The peak of a cosine schedule."
-    )
-    node_dropout: float = Field(default=0.2, ge=0, lt=1, description="Of a node's whole input.")
+    encoder: EncoderName = "hgt"
+    learning_rate: float = default("learning_rate", 0.01)
+    node_dropout: float = default("node_dropout", 0.2)
 
     @model_validator(mode="before")
     @classmethod

@@ -42,7 +42,7 @@ def fit_objective(
     if not graph.num_edges:
         raise InputError(f"{method.name} learns from edges, and this graph has none. Add some.")
     with seeded(compute):
-        feed = Feed(graph, config, compute)
+        feed = encoder.feed(graph)
         network = encoder.network(feed.schema)
         if start is None:
             space = kept_space(compute, partial(InputSpace.fit, graph, config))
@@ -91,7 +91,7 @@ def extend(
         raise RunError(f"These vectors were not made by {method.name}. Embed the graph again.")
     encoder = registry.create(stored.objective, NeuralObjective, stored.settings, compute).encoder()
     with seeded(compute):
-        feed = Feed(graph, encoder.config, compute)
+        feed = encoder.feed(graph)
         feed.load(stored.space.inputs(graph, compute, changed))
         model = NodeModel(encoder.network(feed.schema), feed.inputs, node_dropout=0)
         model.load_named_weights(stored.weights)
