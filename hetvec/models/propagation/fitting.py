@@ -15,6 +15,8 @@ from hetvec.models.propagation.views import (
     class_views,
     feature_views,
 )
+from hetvec.models.sets.kernel import subtree_views
+from hetvec.models.sets.problem import GraphProblem
 from hetvec.models.vectors import VectorSettings
 
 _PENALTIES = (100, 30, 10, 3, 1, 0.3, 0.1, 0.01)
@@ -49,7 +51,10 @@ def fit_propagation(
         views[name] = ridge_scores(x, problem.train, targets)
         if name in _SELF_TRAINED:
             clustered.append(unit_rows(x - x.mean(axis=0))[:, : _SELF_TRAINED[name]].copy())
-    if embedding := config.embed(graph, compute):
+    if isinstance(problem, GraphProblem):
+        for name, x in subtree_views(graph, problem, config):
+            views[name] = ridge_scores(x, problem.train, targets)
+    elif embedding := config.embed(graph, compute):
         vectors = unit_rows(embedding.on(graph)[0][graph.span(problem.label)])
         views["embedding"] = ridge_scores(vectors, problem.train, targets)
     known = np.zeros((near.size, len(shares)), np.float32)

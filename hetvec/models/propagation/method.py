@@ -20,6 +20,7 @@ class Propagation(Classifier[VectorSettings]):
     degrees, its embedding) gets a ridge regression with exact leave-one-out predictions, and a
     logistic regression on those predictions weighs the views. The propagation follows SGC (Wu et
     al. 2019) and SeHGNN (Yang et al. 2023), with no neural network. Time is linear in the edges.
+    A node that stands for a small graph is also viewed by the subtree patterns in that graph.
     """
 
     name = "propagation"

@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetvec.graph.graph import Columns, Graph
-from hetvec.models.training.settings import FeatureSettings
+from hetvec.models.training.settings import FeatureSettings, TrainingSettings
 
 KIND, DEGREE = "label", "degree in its graph"
 _MOST_DEGREE = 255
 _MOST_VALUES = 128
 
 SettingsT = TypeVar("SettingsT", bound=FeatureSettings)
+TrainingSettingsT = TypeVar("TrainingSettingsT", bound=TrainingSettings)
 
 
 def described(members: Graph) -> Graph:
@@ -39,6 +40,15 @@ def reading_kinds(settings: SettingsT, members: Graph) -> SettingsT:
     return settings.model_copy(update={"include": (*dict.fromkeys([*settings.include, *kinds]),)})
 
 
+def for_sets(settings: TrainingSettingsT, members: Graph) -> TrainingSettingsT:
+    """A network's settings without what serves only nodes of one large graph.
+
+    Structural vectors would tell which graph a node is in, and nothing else.
+    """
+    unused = {"structure_dim": 0, "node_dropout": 0.0}
+    return reading_kinds(settings, members).model_copy(update=unused)
+
+
 def discrete(columns: Columns) -> Columns:
     """The properties whose values recur, so that equal values mean the same kind of thing."""
     return {
@@ -52,3 +62,8 @@ def discrete(columns: Columns) -> Columns:
 def _category(column: pa.Array) -> pa.Array:
     # Lists of strings are the one type that is read as categories whatever its values are.
     return pa.ListArray.from_arrays(np.arange(len(column) + 1), column.cast(pa.string()))
+
+
+def keeping(graph: Graph, keep: np.ndarray) -> Graph:
+    """The nodes that a boolean array in the graph's index order marks."""
+    return graph.subgraph({label: keep[graph.span(label)] for label in graph.nodes})

@@ -1,0 +1,117 @@
+"""Train any encoder to classify small graphs, from scratch or from pre-trained weights."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hetvec.errors import InputError
+from hetvec.graph.features.encoder import FeatureEncoder, check_properties
+from hetvec.graph.graph import Graph
+from hetvec.models import registry
+from hetvec.models.base import Compute, Fit, Method
+from hetvec.models.ranking import Predict
+from hetvec.models.sets.groups import Groups
+from hetvec.models.sets.members import described, keeping
+from hetvec.models.sets.multitask import START_FOLDER, Tasks, fit_tasks
+from hetvec.models.sets.network import graph_reader, on_graphs
+from hetvec.models.sets.problem import GraphProblem
+from hetvec.models.sets.reading import ReadingLearner
+from hetvec.models.sets.supervised import GraphSupervised
+from hetvec.models.sets.unseen import HeldOut
+from hetvec.models.training.encoder import NeuralEncoder
+from hetvec.models.training.finetuning import Start, fresh, shaped_like, within
+from hetvec.models.training.inputs import InputSpace
+from hetvec.models.training.loop import seeded, train
+from hetvec.models.training.objective import NeuralObjective
+from hetvec.models.training.settings import TrainingSettings
+from hetvec.models.training.stored import StoredEncoder, seen_graph
+from hetvec.models.training.unsupervised import fit_objective
+
+
+def fit_graphs(
+    method: NeuralEncoder, graph: Graph, problem: GraphProblem, folder: Path | None
+) -> Fit:
+    """Fit the problem, starting from the encoder in `folder` if there is one."""
+    config, compute = method.config, method.compute
+    check_properties(graph, config.include + config.exclude, map(str, problem.hidden))
+    members, groups = _members(graph, problem)
+    if not groups.sizes[problem.train].any():
+        raise InputError(f"No {problem.label} with a class has any nodes. Add its members.")
+    if folder:
+        method = shaped_like(method, StoredEncoder.load(folder), members)
+    method = on_graphs(method, members, groups)
+    with seeded(compute):
+        if folder:
+            stored, stages = _honest(folder, HeldOut(members, groups, problem.held_out), compute)
+            report = {"pretraining": {**stages[-1], "earlier": stages[:-1]}}
+            start = Start(stored.space, dict(stored.weights), report)
+        else:
+            start = fresh(method, keeping(members, ~np.isin(groups.owners, problem.held_out)))
+        own, features = _own_inputs(graph, problem.label, method.config, compute)
+        reader = graph_reader(method, members, groups, start.space, own)
+        model = method.model(reader.feed)
+        model.load_named_weights(start.weights)
+        learner = ReadingLearner(model, reader, problem, config.dropout)
+        stop_at = problem.chosen.get("epochs")
+        report = train(learner, method.config, compute, f"Training {method.name}", stop_at)
+        vectors = learner.vectors(np.arange(len(own)))
+
+    def predict_on(other: Graph) -> Predict:
+        with seeded(compute):
+            inputs = _own_inputs(other, problem.label, method.config, compute)[0]
+            changed = graph_reader(method, *_members(other, problem), start.space, inputs)
+            moved = changed.vectors(model, np.arange(len(own)))
+        return lambda rows: learner.chances(moved[rows])
+
+    used = start.space.features.report()
+    report["features"] = {key: {**used[key], **more} for key, more in features.report().items()}
+    return Fit(
+        lambda rows: learner.chances(vectors[rows]),
+        {"epochs": report["best_epoch"]},
+        report | start.report,
+        predict_on=predict_on,
+    )
+
+
+def _members(graph: Graph, problem: GraphProblem) -> tuple[Graph, Groups]:
+    members, owners = problem.graphs.members(graph)
+    return described(members), Groups(owners, len(graph.nodes[problem.label]))
+
+
+def _own_inputs(
+    graph: Graph, label: str, config: TrainingSettings, compute: Compute
+) -> tuple[np.ndarray, FeatureEncoder]:
+    """The properties of the nodes that stand for the graphs, as a dense table."""
+    holders = Graph({label: graph.nodes[label]}, {})
+    narrow = config.model_copy(update={"feature_dim": config.feature_dim or config.dim})
+    space = InputSpace.fit(holders, narrow, compute)
+    table = space.inputs(holders, compute).tables[label]
+    return table / np.float32(max(table.shape[1], 1) ** 0.5), space.features
+
+
+def _honest(
+    folder: Path, held_out: HeldOut, compute: Compute
+) -> tuple[StoredEncoder, list[dict[str, Any]]]:
+    """The stored encoder or, if it saw held-out graphs, one made by its recipe without them.
+
+    The list has a report for each stage of its pre-training.
+    """
+    stored, seen = StoredEncoder.load(folder), seen_graph(folder)
+    start, stages = None, list[dict[str, Any]]()
+    if (folder / START_FOLDER).is_dir():
+        start, stages = _honest(folder / START_FOLDER, held_out, within(compute, START_FOLDER))
+    keep, removed = held_out.allowed_in(seen)
+    report = {"objective": stored.objective, "repeated_without": removed}
+    if not removed and not any(stage["repeated_without"] for stage in stages):
+        return stored, [*stages, report]
+    compute = replace(within(compute, "pretraining"), seed=stored.seed)
+    method = registry.create(stored.objective, Method, stored.settings, compute)
+    if isinstance(method, GraphSupervised):
+        again, trained = fit_tasks(method, Tasks.load(folder, seen).keeping(keep), start)
+    else:
+        assert isinstance(method, NeuralObjective)
+        pretrained = fit_objective(method, keeping(seen, keep))
+        again, trained = pretrained.stored, pretrained.report
+    return again, [*stages, report | trained]

@@ -1,0 +1,128 @@
+"""One vector for each whole graph, and the classifier that learns through it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hetvec.models.base import ClassProblem
+from hetvec.models.gnn.plan import Plan
+from hetvec.models.gnn.stack import Stack
+from hetvec.models.parallel import in_parallel
+from hetvec.models.sets.groups import Groups, closed_part
+from hetvec.models.training.feed import Feed
+from hetvec.models.training.heads import ClassLearner
+from hetvec.models.training.loop import Loss
+from hetvec.models.training.model import NodeModel
+
+# From a model, the vectors of a batch that is drawn and planned already.
+Reading = Callable[[NodeModel], Tensor]
+
+_NODES_AT_ONCE = 16_384
+
+
+class Reader(ABC):
+    """Gives each row, which stands for a small graph, a vector of length `width(model)`."""
+
+    feed: Feed
+    views = 1
+
+    @abstractmethod
+    def width(self, model: NodeModel) -> int: ...
+
+    @abstractmethod
+    def prepare(self, rows: np.ndarray, rng: np.random.Generator) -> Reading:
+        """Like `Learner.prepare`, this may run ahead in another thread."""
+
+    @abstractmethod
+    def chunks(self, rows: np.ndarray) -> list[np.ndarray]:
+        """The rows in runs that are small enough to read at once."""
+
+    @torch.no_grad()
+    def vectors(self, model: NodeModel, rows: np.ndarray) -> np.ndarray:
+        """The rows' vectors, each a mean over `views` draws that the seed fixes."""
+        vectors = np.zeros((len(rows), self.width(model)), np.float32)
+        chunks = self.chunks(rows) if len(rows) else []
+        starts = np.cumsum([0, *map(len, chunks)])
+        jobs = list(product(range(len(chunks)), range(self.views)))
+
+        def prepared(job: tuple[int, int]) -> Reading:
+            rng = np.random.default_rng([self.feed.compute.seed, *job])
+            return self.prepare(chunks[job[0]], rng)
+
+        for (chunk, _), reading in zip(jobs, in_parallel(prepared, jobs), strict=True):
+            vectors[starts[chunk] : starts[chunk + 1]] += reading(model).cpu().numpy() / self.views
+        return vectors
+
+
+class GraphReader(Reader):
+    """Pools each layer's rows by their sum, as GIN does, and by their mean, as Hu et al. do.
+
+    The graph's `own` inputs follow. Sums are divided by the `usual` number of nodes.
+    """
+
+    def __init__(self, feed: Feed, groups: Groups, own: np.ndarray, usual: float) -> None:
+        self.feed, self.groups, self.own, self.usual = feed, groups, own, usual
+
+    def width(self, model: NodeModel) -> int:
+        network = model.network
+        depths = len(network.layers) + 1 if isinstance(network, Stack) else 2
+        return 2 * depths * network.dim + self.own.shape[1]
+
+    def prepare(self, rows: np.ndarray, rng: np.random.Generator) -> Reading:
+        feed, sizes = self.feed, self.groups.sizes[rows]
+        members = self.groups.nodes_of(rows)
+        order = np.argsort(members)
+        nodes, owners = members[order], np.repeat(np.arange(len(rows)), sizes)[order]
+        plan = feed.plan(closed_part(feed.whole.messages, nodes), np.arange(len(nodes)))
+        beside = np.column_stack([1 / np.maximum(sizes, 1), self.own[rows]]).astype(np.float32)
+
+        def reading(model: NodeModel) -> Tensor:
+            x = feed.projector(model)(nodes)
+            sums = pooled(model, x, plan.to(feed.device.name), feed.tensor(owners), len(rows))
+            share, own = feed.tensor(beside).tensor_split([1], dim=1)
+            return torch.cat([sums / self.usual, sums * share, own], dim=1)
+
+        return reading
+
+    def chunks(self, rows: np.ndarray) -> list[np.ndarray]:
+        filled = np.cumsum(self.groups.sizes[rows]) // _NODES_AT_ONCE
+        return np.split(rows, np.flatnonzero(np.diff(filled)) + 1)
+
+
+def pooled(model: NodeModel, x: Tensor, plan: Plan, owners: Tensor, count: int) -> Tensor:
+    """For each of `count` graphs, the sums of its nodes' inputs `x` and outputs, side by side."""
+    network = model.network
+    depths = network.every_layer(x, plan) if isinstance(network, Stack) else [x, network(x, plan)]
+    return torch.cat([x.new_zeros(count, network.dim).index_add(0, owners, h) for h in depths], 1)
+
+
+class ReadingLearner(ClassLearner):
+    """A linear head on a reader's vectors, of which it drops the share `dropout` in training."""
+
+    head_pace = 1.0
+
+    def __init__(
+        self, model: NodeModel, reader: Reader, problem: ClassProblem, dropout: float
+    ) -> None:
+        super().__init__(model, reader.feed, problem, reader.width(model))
+        self.reader, self.dropout = reader, dropout
+
+    def prepare(self, batch: np.ndarray | None, rng: np.random.Generator) -> Loss:
+        assert batch is not None
+        reading = self.reader.prepare(self.problem.train[batch], rng)
+
+        def loss(done: float) -> Tensor:
+            vectors = functional.dropout(reading(self.model), self.dropout)
+            return self.error(self.head(vectors), batch)
+
+        return loss
+
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
+        return self.reader.vectors(self.model, rows)
