@@ -22,6 +22,7 @@ _HOMES = {
     "inspect": "hetvec.flows.inspection",
     "load": "hetvec.connectors.database.load",
     "embed": "hetvec.flows.vectors.embed",
+    "match": "hetvec.flows.matching",
     "methods": "hetvec.models.registry",
     "nearest": "hetvec.connectors.publishing.nearest",
     "publications": "hetvec.connectors.publishing.record",

@@ -9,6 +9,7 @@ from hetvec.cli import (
     dashboard,
     database,
     demo,
+    matching,
     pipelines,
     predictions,
     pretraining,
@@ -38,6 +39,7 @@ app.command()(comparing.compare)
 app.command()(tuning.tune)
 app.command()(predictions.explain)
 app.command()(vectors.similar)
+app.command()(matching.match)
 app.command()(pipelines.init)
 app.command()(pipelines.run)
 app.command()(pipelines.serve)

@@ -19,15 +19,19 @@ from hetvec.models.base import (
 )
 
 _METHODS = {
+    "attribute-masking": "sets.masking:AttributeMasking",
+    "context-prediction": "sets.context:ContextPrediction",
     "deepwalk": "walks.deepwalk:DeepWalk",
     "dgi": "pretraining.dgi:Dgi",
     "fastrp": "factorization.fastrp:FastRP",
     "gae": "pretraining.gae:Gae",
     "gat": "encoders.gat:Gat",
+    "gcc": "gcc.method:Gcc",
     "gcn": "encoders.gcn:Gcn",
     "gin": "encoders.gin:Gin",
     "gpt-gnn": "pretraining.gpt_gnn:GptGnn",
     "grand": "encoders.grand:Grand",
+    "graph-supervised": "sets.supervised:GraphSupervised",
     "graphsage": "encoders.graphsage:GraphSage",
     "graphsage-unsupervised": "pretraining.graphsage_unsupervised:GraphSageUnsupervised",
     "hgt": "training.hgt:Hgt",

@@ -4,7 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 # A method's settings there, where its defaults cannot serve or would be slow.
-SETTINGS = {}
+SETTINGS = {
+    "gcc": {"epochs": 1, "views": 1},
+}
 
 
 def with_every_property(graph):
