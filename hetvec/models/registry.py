@@ -30,6 +30,7 @@ _METHODS = {
     "gcn": "encoders.gcn:Gcn",
     "gin": "encoders.gin:Gin",
     "gpt-gnn": "pretraining.gpt_gnn:GptGnn",
+    "grale": "grale.method:Grale",
     "grand": "encoders.grand:Grand",
     "graph-supervised": "sets.supervised:GraphSupervised",
     "graphsage": "encoders.graphsage:GraphSage",

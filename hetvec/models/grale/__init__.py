@@ -1,0 +1,1 @@
+"""Grale: a graph learned from features and known classes."""
