@@ -18,6 +18,9 @@ class Discriminator(Pretrainer):
         self.examples = len(self.candidates)
         dim = model.network.dim
         self.bilinear = nn.Parameter(torch.empty(dim, dim).uniform_(-1, 1) / dim**0.5)
+        # Shuffling leaves a linear map's mean as it was, so a linear last layer would hide it.
+        is_linear = getattr(feed.settings, "output", None) == "linear"
+        self.activation = nn.PReLU() if is_linear else nn.Identity()
 
     def prepare(self, batch: np.ndarray | None, rng: np.random.Generator) -> Loss:
         feed = self.feed
@@ -36,7 +39,7 @@ class Discriminator(Pretrainer):
             moved = plan.to(feed.device.name)
             true = self.model.network(x, moved)
             false = self.model.network(x.index_select(0, feed.tensor(order)), moved)
-            return self.loss(true, false, feed.tensor(group))
+            return self.loss(self.activation(true), self.activation(false), feed.tensor(group))
 
         return loss
 

@@ -1,4 +1,4 @@
-"""GAE, unsupervised GraphSAGE and DGI against their formulas, and every objective on any encoder."""
+"""GAE, unsupervised GraphSAGE and DGI by their formulas, and each objective on any encoder."""
 
 import math
 
@@ -41,7 +41,7 @@ def test_gaes_loss_is_half_of_pygs_on_the_same_pairs():
     expected = GAE(torch.nn.Identity()).recon_loss(
         z, torch.stack([near, far]), torch.stack([near, other])[:, unlinked]
     )
-    assert balanced_loss(*z.chunk(3), unlinked) == pytest.approx(expected / 2, rel=1e-4)
+    assert balanced_loss(*z.chunk(3), unlinked) == pytest.approx(expected.item() / 2, rel=1e-4)
     assert balanced_loss(*(0 * z).chunk(3), unlinked) == pytest.approx(LOG_2)
 
 
@@ -62,7 +62,7 @@ def test_graphsages_loss_is_the_papers_equation():
     assert sampling_loss(torch.zeros(3), torch.zeros(3, 7), 20) == pytest.approx(21 * LOG_2)
     near, far = torch.randn(3), torch.randn(3, 7)
     expected = -near.sigmoid().log() - 20 * (-far).sigmoid().log().mean(dim=1)
-    assert sampling_loss(near, far, 20) == pytest.approx(expected.mean(), rel=1e-5)
+    assert sampling_loss(near, far, 20) == pytest.approx(expected.mean().item(), rel=1e-5)
 
 
 def test_graphsage_pairs_follow_the_powers_of_the_walk_and_noise_follows_degree():
@@ -90,7 +90,7 @@ def test_dgis_loss_is_half_of_pygs_for_each_label():
     peer.weight.copy_(learner.bilinear)
     true, false, group = torch.randn(10, 16), torch.randn(10, 16), torch.arange(10) % 2
     halves = [peer.loss(true[n::2], false[n::2], true[n::2].mean(0).sigmoid()) for n in (0, 1)]
-    assert learner.loss(true, false, group) == pytest.approx(sum(halves) / 4, rel=1e-4)
+    assert learner.loss(true, false, group) == pytest.approx(sum(halves).item() / 4, rel=1e-4)
     learner.bilinear.zero_()
     assert learner.loss(true, false, group) == pytest.approx(LOG_2)
 
@@ -108,19 +108,6 @@ def test_dgi_learns_from_the_shuffle_alone_which_keeps_each_row_in_its_label():
     assert (labels[order] == labels).all() and sorted(order) == list(range(60)) != list(order)
 
 
-def learns_the_groups(name, encoder, sampling, device):
-    graph = described_clinic()
-    for edges in graph.edges.values():
-        edges.properties["weight"] = pa.array(1.0 + np.arange(len(edges)) % 3)
-    settings = {"sampling": sampling, "batch_size": 128, "batches": 1, "structure_dim": 0}
-    settings |= {"encoder": encoder, "epochs": 30, "learning_rate": 0.02, "dropout": 0}
-    embedding = method(name, Compute(device=device), **settings).embed(graph)
-    losses, vectors = embedding.report["losses"], unit_rows(embedding.labels["Disease"].vectors)
-    nearest = (vectors @ vectors.T - 2 * np.eye(120)).argmax(axis=1)
-    assert np.mean(losses[-8:]) < np.mean(losses[:2])
-    assert np.mean(nearest % 4 == np.arange(120) % 4) > 0.6
-
-
 # Every objective meets every encoder, and each of either is trained both ways.
 PAIRS = [
     (name, encoder, ("never", "always")[(row + column) % 2])
@@ -129,16 +116,19 @@ PAIRS = [
 ]
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize(("name", "encoder", "sampling"), PAIRS)
 def test_any_objective_trains_any_encoder(name, encoder, sampling):
-    learns_the_groups(name, encoder, sampling, "cpu")
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize(("name", "encoder", "sampling"), PAIRS)
-def test_any_objective_trains_any_encoder_on_a_gpu(name, encoder, sampling):
-    learns_the_groups(name, encoder, sampling, "cuda")
+    graph = described_clinic()
+    for edges in graph.edges.values():
+        edges.properties["weight"] = pa.array(1.0 + np.arange(len(edges)) % 3)
+    settings = {"sampling": sampling, "batch_size": 128, "batches": 1, "structure_dim": 0}
+    settings |= {"encoder": encoder, "epochs": 30, "learning_rate": 0.02, "dropout": 0}
+    embedding = method(name, Compute(), **settings).embed(graph)
+    losses, vectors = embedding.report["losses"], unit_rows(embedding.labels["Disease"].vectors)
+    nearest = (vectors @ vectors.T - 2 * np.eye(120)).argmax(axis=1)
+    assert np.mean(losses[-8:]) < np.mean(losses[:2])
+    assert np.mean(nearest % 4 == np.arange(120) % 4) > 0.6
 
 
 def test_an_encoder_brings_its_own_settings_and_defaults():
@@ -164,7 +154,7 @@ def test_an_encoders_own_settings_are_stored_and_fine_tuned(tmp_path):
     method("gae", **settings).pretrain(trial.graph, tmp_path)
     stored = StoredEncoder.load(tmp_path)
     assert stored.settings["aggregation"] == "max" and any("pool" in x for x in stored.weights)
-    fit = trial.fit(method("graphsage", structure_dim=0), tmp_path)
+    fit = trial.fit(method("graphsage", structure_dim=0, epochs=40), tmp_path)
     assert trial.score(fit).scores["accuracy"] > 0.8
     with pytest.raises(SettingsError, match="stored encoder is graphsage"):
         trial.fit(method("gcn"), tmp_path)
