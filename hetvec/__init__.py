@@ -13,6 +13,7 @@ _HOMES = {
     "ManagedServer": "hetvec.connectors.server.managed",
     "Relation": "hetvec.graph.graph",
     "Selection": "hetvec.connectors.database.selection",
+    "build": "hetvec.flows.building",
     "compare": "hetvec.flows.comparing",
     "connect": "hetvec.connectors.database.connection",
     "demo": "hetvec.flows.demo",

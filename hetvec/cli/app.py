@@ -5,6 +5,7 @@ import sys
 import typer
 
 from hetvec.cli import (
+    building,
     comparing,
     dashboard,
     database,
@@ -35,6 +36,7 @@ app.command()(vectors.methods)
 app.command()(vectors.embed)
 app.command()(pretraining.pretrain)
 app.command()(predictions.train)
+app.command()(building.build)
 app.command()(comparing.compare)
 app.command()(tuning.tune)
 app.command()(predictions.explain)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from hetvec.connectors.database.keys import UNLABELLED, key_values
+from hetvec.connectors.database.keys import UNLABELLED, key_values, stored_labels
 from hetvec.errors import InputError, SettingsError
 from hetvec.graph.graph import Columns, Graph
 
@@ -33,10 +33,12 @@ def to_subgraph(graph: Graph, label: str, node_id: str, hops: int = 1) -> py2neo
         keys = dict(zip(nodes.key.properties, key_values(nodes.key, nodes.ids), strict=True))
         for row, properties in enumerate(_records(nodes.properties, len(nodes))):
             others = [] if nodes.other_labels is None else nodes.other_labels[row].as_py() or []
-            node = py2neo.Node(*({name, *others} - {UNLABELLED}))
+            # A type that a query defines is no label in the database.
+            labels = set(others if nodes.key.labels else [name, *others]) - {UNLABELLED}
+            node = py2neo.Node(*labels)
             node.update(properties | {key: values[row] for key, values in keys.items()})
-            if keys:
-                node.__primarylabel__, node.__primarykey__ = name, nodes.key.properties
+            if keys and (primary := labels.intersection(stored_labels({name: nodes}))):
+                node.__primarylabel__, node.__primarykey__ = min(primary), nodes.key.properties
             made[name].append(node)
     relationships = []
     for (start, kind, end), edges in near.edges.items():

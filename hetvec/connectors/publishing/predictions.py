@@ -41,13 +41,8 @@ def links_name(name: str) -> str:
     return _prefixed("PREDICTED_", name)
 
 
-def check_classes(database: Database, name: str, label: str) -> None:
-    """Refuse a name that is the user's. Reads only, so it can precede training."""
-    check_values(database, classes_name(name), [label])
-
-
 def check_values(database: Database, name: str, labels: Collection[str]) -> None:
-    """As `check_classes`, for a name that gets no prefix, on these labels of the database."""
+    """Refuse a name that is the user's on these labels. Reads only, so it can precede training."""
     check_name(name)
     record_of(database, name, "classes")
     refuse_foreign_values(database, Marks(name, "classes"), labels)
