@@ -21,6 +21,7 @@ from hetvec.models.base import (
 _METHODS = {
     "attribute-masking": "sets.masking:AttributeMasking",
     "context-prediction": "sets.context:ContextPrediction",
+    "ctdne": "walks.ctdne:Ctdne",
     "deepwalk": "walks.deepwalk:DeepWalk",
     "dgi": "pretraining.dgi:Dgi",
     "fastrp": "factorization.fastrp:FastRP",
@@ -46,6 +47,7 @@ _METHODS = {
     "prone": "factorization.prone:ProNE",
     "propagation": "propagation.method:Propagation",
     "pte": "walks.pte:Pte",
+    "struc2vec": "walks.struc2vec:Struc2Vec",
 }
 _KINDS = (Embedder, Encoder, Objective, Classifier, Builder, Ranker)
 

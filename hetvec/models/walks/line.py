@@ -16,18 +16,19 @@ if TYPE_CHECKING:
 class EdgeConfig(Settings, frozen=True):
     dim: int = Field(default=128, ge=1, le=4096, description="Length of each vector.")
     samples_per_node: PositiveInt | None = Field(
-        default=None, description="Edges drawn in an epoch, over the number of nodes."
+        default=None,
+        description="Edges drawn, on average. By default 50 a neighbour, from 400 to 2,000.",
     )
     negatives: int = Field(default=5, ge=1, le=100, description="Weight of noise against an edge.")
     epochs: PositiveInt = Field(default=1, description="Passes, each over fresh samples.")
     learning_rate: float = Field(
-        default=0.025, gt=0, le=0.1, description="It falls linearly to zero."
+        default=0.05, gt=0, le=0.1, description="It falls linearly to zero."
     )
     weight: str = Field(default="weight", description='The edge property to draw by; "" for none.')
 
     def samples(self, nodes: int, entries: int) -> int:
         """Edges to draw in an epoch, from a matrix of this size."""
-        return nodes * (self.samples_per_node or 1000)
+        return nodes * (self.samples_per_node or min(max(50 * entries // max(nodes, 1), 400), 2000))
 
 
 class LineConfig(EdgeConfig, frozen=True):

@@ -35,8 +35,8 @@ def to_embedding(
         vectors, rows = np.ascontiguousarray(part.vectors), range(len(part.vectors))
         context = None if part.context is None else np.ascontiguousarray(part.context)
         mean = sum(over_rows(rows, _sum, vectors)) / len(rows) * (len(rows) >= _FEWEST_TO_CENTRE)
-        centre = state.setdefault(_centre(label), np.asarray(mean, np.float32))
-        over_rows(rows, _shift, vectors, context, centre)
+        mean = state.setdefault(_centre(label), np.asarray(mean, np.float32))
+        over_rows(rows, _shift, vectors, context, mean)
         labels[label] = replace(part, vectors=vectors, context=context)
     return replace(embedding, labels=labels, state=state)
 
@@ -46,11 +46,19 @@ def _sum(table: np.ndarray, start: int, stop: int) -> np.ndarray:
 
 
 def _shift(
-    vectors: np.ndarray, context: np.ndarray | None, centre: np.ndarray, start: int, stop: int
+    vectors: np.ndarray, context: np.ndarray | None, mean: np.ndarray, start: int, stop: int
 ) -> None:
-    vectors[start:stop] -= centre
+    vectors[start:stop] -= mean
     if context is not None:
         context[start:stop] += vectors[start:stop]
+
+
+def centre(model: SkipGram, span: slice) -> None:
+    """Take from both tables the mean of a label's trained rows."""
+    reached = model.reached[span]
+    if np.count_nonzero(reached) >= _FEWEST_TO_CENTRE:
+        for table in (model.vectors, model.context):
+            table[span] -= table[span].mean(axis=0, dtype=np.float64, where=reached[:, None])
 
 
 def restore(embedding: Embedding, graph: Graph, model: SkipGram) -> bool:
