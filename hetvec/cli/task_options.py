@@ -15,14 +15,24 @@ def _option(kind: type, flag: str, metavar: str, text: str) -> Any:
 
 # By field of `TrainSpec`, which holds the defaults.
 _OPTIONS = {
-    "classify": _option(str, "--classify", "LABEL.PROPERTY", "Predict classes."),
+    "classify": _option(
+        str,
+        "--classify",
+        "LABEL.PROPERTY",
+        "Predict classes: a property, Label.TYPE for classes held as edges, "
+        "or Graph.property for a set of small graphs.",
+    ),
     "link": _option(str, "--link", "[SOURCE.]TYPE[.TARGET]", "Rank new links."),
     "for_label": _option(
         str, "--for", "LABEL", "The end that gets a ranking; by default the target."
     ),
     "pretrained": _option(str, "--pretrained", "NAME", "Fine-tune this stored encoder."),
     "split": _option(
-        str, "--split", "KIND", "random, time, cold, or a property of train, val and test."
+        str,
+        "--split",
+        "KIND",
+        "random, time, cold, or a property that holds train, val and test, or the groups of "
+        "small graphs.",
     ),
     "time_property": _option(
         str, "--time-property", "NAME", "Orders a time split; by default year or time."
@@ -39,6 +49,13 @@ _OPTIONS = {
     ),
     "namesakes": _option(
         str, "--namesakes", "PROPERTY", "Score among partners that share this value."
+    ),
+    "records": _option(
+        str, "--records", "LABEL", "What the link was derived from, or none; else it is detected."
+    ),
+    "since": _option(str, "--since", "TIME", "Use only the classes of nodes from this time on."),
+    "absent_as": _option(
+        str, "--absent-as", "CLASS", "The class of nodes with no edge to one; else it is unknown."
     ),
 }
 

@@ -8,7 +8,9 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from hetvec.connectors.database.selection import Selection
 from hetvec.errors import SettingsError
+from hetvec.flows.build_spec import BuildSpec
 from hetvec.flows.pretrain_spec import PretrainSpec
+from hetvec.flows.record_specs import ChangeSpec
 from hetvec.flows.roles import Role
 from hetvec.flows.store.pruning import KEEP
 from hetvec.flows.train_spec import TrainSpec
@@ -84,6 +86,8 @@ class Config(Settings, frozen=True):
     )
     pretrain: tuple[PretrainSpec, ...] = Field(default=(), description="Encoders to pre-train.")
     tasks: tuple[TrainSpec, ...] = Field(default=(), description="What to predict.")
+    builds: tuple[BuildSpec, ...] = Field(default=(), description="Graphs to learn from classes.")
+    changes: tuple[ChangeSpec, ...] = Field(default=(), description="Pairs to watch in records.")
     schedule: Schedule | None = Field(
         default=None, description="When `hetvec serve` starts the flow."
     )
@@ -93,6 +97,9 @@ class Config(Settings, frozen=True):
     )
     merge: dict[str, str] = Field(
         default={}, description="By label, the property whose value makes nodes one thing."
+    )
+    records: tuple[str, ...] | None = Field(
+        default=None, description="The labels that the dashboard takes for records; else proposed."
     )
     roles: tuple[Role, ...] = Field(default=(), description="The dashboard's panels.")
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from hetvec.connectors.database.columns import words
+from hetvec.flows.reports import printable
 from hetvec.flows.roles import Role, propose_roles
 from hetvec.flows.source import GraphSource, read_source
 from hetvec.graph.features.conventions import is_date, is_number, time_name
@@ -72,8 +73,7 @@ class Inspection(BaseModel, frozen=True):
     metapaths: list[str]
 
     def summary(self) -> str:
-        # A stored name must not be able to send commands to the terminal.
-        return "\n".join(line if line.isprintable() else repr(line)[1:-1] for line in self._lines())
+        return "\n".join(map(printable, self._lines()))
 
     def _lines(self) -> Iterator[str]:
         yield f"{self.nodes:,} nodes and {self.relationships:,} relationships in {self.origin}"
@@ -150,7 +150,7 @@ def _label_report(graph: Graph, label: str, inputs: FeatureEncoder) -> LabelRepo
         other_labels={entry["values"].as_py(): entry["counts"].as_py() for entry in others},
         properties=_property_reports(nodes.properties, uses),
         features=list(used),
-        time=_propose_time(nodes.properties),
+        time=propose_time(nodes.properties),
     )
 
 
@@ -171,7 +171,7 @@ def _relation_report(graph: Graph, relation: Relation) -> RelationReport:
         parallel=int(np.sum(pairs[1:] == pairs[:-1])),
         mirrored=mirrored,
         properties=_property_reports(edges.properties, {}),
-        time=_propose_time(edges.properties),
+        time=propose_time(edges.properties),
     )
 
 
@@ -187,7 +187,7 @@ def _property_reports(columns: Columns, uses: Mapping[str, str]) -> list[Propert
     ]
 
 
-def _propose_time(columns: Columns) -> str | None:
+def propose_time(columns: Columns) -> str | None:
     """The conventional time, or else the fullest date, or else a number named like a time."""
     candidates = [
         (not is_date(column.type), column.null_count, name)

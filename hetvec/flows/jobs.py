@@ -8,9 +8,11 @@ from typing import Any, ClassVar
 
 from hetvec.connectors.database.connection import Connection
 from hetvec.errors import HetvecError, SettingsError
-from hetvec.flows import gate, pretraining, publishing, training
+from hetvec.flows import building, changing, gate, pretraining, publishing, training
 from hetvec.flows.config import Config
+from hetvec.flows.pairing import Pairing
 from hetvec.flows.pretrain_spec import PretrainSpec
+from hetvec.flows.record_specs import ChangeSpec
 from hetvec.flows.resources import check_memory
 from hetvec.flows.source import selection_for
 from hetvec.flows.steps import Step
@@ -20,6 +22,7 @@ from hetvec.flows.train_spec import TrainSpec
 from hetvec.flows.vectors import fitting
 from hetvec.flows.worker import in_worker
 from hetvec.graph.graph import Graph
+from hetvec.graph.merging import leaders
 from hetvec.models import registry
 from hetvec.models.base import Embedder
 from hetvec.models.device import resolve_device
@@ -77,8 +80,12 @@ class VectorJob(Job):
 
     def check(self, graph: Graph, connection: Connection) -> None:
         check_memory(registry.create(self.method, Embedder, self._own["settings"]), graph)
+        leaders(graph, self.config.merge)
         if self.name is not None:
             publishing.check_vectors(connection, self.name, graph)
+
+    def upstream(self) -> dict[str, Any]:
+        return _encoder_digest(self._own["settings"].get("pretrained"))
 
     def is_stored(self, live: Run) -> bool:
         return live.is_sound("embedding")
@@ -108,6 +115,9 @@ class PretrainJob(Job):
     def check(self, graph: Graph, connection: Connection) -> None:
         """What part of the graph is used, and so the memory that it needs, is the fit's to say."""
 
+    def upstream(self) -> dict[str, Any]:
+        return _encoder_digest(self._spec.pretrained)
+
     def is_stored(self, live: Run) -> bool:
         # Encoders are stored by name, so another command may have replaced this one.
         try:
@@ -131,10 +141,14 @@ class TaskJob(Job):
 
     def __init__(self, config: Config, spec: TrainSpec) -> None:
         super().__init__(config)
+        made_here = {each.name: each for each in config.pretrain}.get(spec.pretrained or "")
+        if made_here and spec.method is None:
+            # The encoder may not be stored yet, so its network is read from the config.
+            spec = spec.model_copy(update={"method": made_here.create().config.encoder})
         self.method, self._spec, self.workers = spec.method_name, spec, spec.workers
         self.name, self.publishes = spec.publication or str(spec), spec.write is not None
         self._own = {"spec": spec.recorded()}
-        if spec.pretrained not in [each.name for each in config.pretrain]:
+        if not made_here:
             training.stored_encoder(spec)
 
     def check(self, graph: Graph, connection: Connection) -> None:
@@ -144,11 +158,8 @@ class TaskJob(Job):
             training.check_publishable(self._spec, graph, connection)
 
     def upstream(self) -> dict[str, Any]:
-        inputs = {
-            "encoder": training.stored_encoder(self._spec),
-            "candidates": self._spec.candidates,
-        }
-        return {name: disk.digest(path) for name, path in inputs.items() if path}
+        listed = {"candidates": disk.digest(path)} if (path := self._spec.candidates) else {}
+        return _encoder_digest(self._spec.pretrained) | listed
 
     def is_stored(self, live: Run) -> bool:
         return live.is_sound("predictions")
@@ -161,6 +172,38 @@ class TaskJob(Job):
         }
 
 
+class BuildJob(TaskJob):
+    command = "build"
+
+    def steps(self) -> dict[str, Callable[[Run], None]]:
+        return {**super().steps(), "fit": self._in_worker("fit", building.fit_edges)}
+
+
+class ChangeJob(Job):
+    command = "changes"
+
+    def __init__(self, config: Config, spec: ChangeSpec) -> None:
+        super().__init__(config)
+        self.method, self.name, self._spec = "changes", str(spec), spec
+        self._own = {"spec": spec.model_dump(mode="json"), "merge": config.merge}
+
+    def check(self, graph: Graph, connection: Connection) -> None:
+        changing.period_of(Pairing.of(graph, self._spec, self.config.merge), self._spec)
+
+    def is_stored(self, live: Run) -> bool:
+        return live.is_sound(changing.CHANGES)
+
+    def steps(self) -> dict[str, Callable[[Run], None]]:
+        return {"compare": self._compare}
+
+    def _compare(self, run: Run) -> None:
+        changing.record_changes(run, run.graph())
+
+
+def _encoder_digest(name: str | None) -> dict[str, Any]:
+    return {"encoder": disk.digest(pretraining.encoder_folder(name))} if name else {}
+
+
 def plan(config: Config) -> list[Job]:
     """A config's jobs, in the order in which they run. This checks every setting."""
     resolve_device(config.device)
@@ -170,6 +213,8 @@ def plan(config: Config) -> list[Job]:
         jobs.append(VectorJob(config))
     jobs += [PretrainJob(config, spec) for spec in config.pretrain]
     jobs += [TaskJob(config, spec) for spec in config.tasks]
+    jobs += [BuildJob(config, spec) for spec in config.builds]
+    jobs += [ChangeJob(config, spec) for spec in config.changes]
     if not jobs:
         raise SettingsError(
             'The config asks for nothing. Add method = "metapath2vec" and write = "embedding".'
@@ -178,7 +223,7 @@ def plan(config: Config) -> list[Job]:
     for job in jobs:
         key = (job.name,) if job.publishes else (job.command, job.name, job.method)
         seen[key] += 1
-        if seen[key] > 1 and (job.publishes or not isinstance(job, TaskJob)):
+        if seen[key] > 1 and (job.publishes or not isinstance(job, TaskJob | ChangeJob)):
             raise SettingsError(f"The config makes {job.name!r} twice. Give each its own name.")
         if seen[key] > 1:
             job.name = f"{job.name} ({seen[key]})"

@@ -1,8 +1,16 @@
 """Run records in words, for the terminal and for Prefect's UI."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
-from hetvec.flows.store.record import RunRecord
+from hetvec.flows.store.record import RunRecord, Score
+
+_CASES = {
+    "all": "nodes",
+    "unjoined": "test cases that nothing else joins",
+    "no_giveaways": "test cases, without what gives a class away",
+}
 
 
 def outcome(record: RunRecord) -> str:
@@ -13,7 +21,24 @@ def outcome(record: RunRecord) -> str:
 
 
 def findings(record: RunRecord) -> list[str]:
-    """What the run read, made and scored, a sentence to a line."""
+    """What the run read, made and scored, a sentence to a line, and the changes that it found."""
+    changes = [
+        f"  {kind}: {source} with {target}, {before:,} records before and {after:,} in the period"
+        for kind, source, target, before, after in _changes(record).get("clearest", ())
+    ]
+    return list(map(printable, _sentences(record) + changes))
+
+
+def printable(text: str) -> str:
+    """A stored name must not be able to send commands to the terminal."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def _changes(record: RunRecord) -> dict[str, Any]:
+    return record.reports.get("changes", {})
+
+
+def _sentences(record: RunRecord) -> list[str]:
     lines, counts = [], record.counts
     if "nodes" in counts:
         nodes, edges = sum(counts["nodes"].values()), sum(counts["edges"].values())
@@ -26,34 +51,79 @@ def findings(record: RunRecord) -> list[str]:
         lines.append(f"Placed {counts['placed']:,} new or changed nodes.")
     elif "vectors" in counts:
         lines.append(f"Made {counts['vectors']:,} vectors.")
+    for label, sizes in record.reports.get("fit", {}).get("merged", {}).items():
+        lines.append(f"Merged {sizes['nodes']:,} {label} nodes into {sizes['into']:,}.")
     if missing := counts.get("without_vector"):
         lines.append(f"{missing:,} nodes have no vector, as the method could not reach them.")
     if record.command != "refresh":
-        lines += [
-            f"Held-out {score.metric}: {score.value:.3f}, against {score.baseline:.3f} for the "
-            f"{score.baseline_name} baseline ({score.count:,} {score.subset} cases)."
-            for score in record.scores
-            if score.metric == record.scores[0].metric
-        ]
+        lines += [_scored(x) for x in record.scores if x.metric == record.scores[0].metric]
     stability = record.reports.get("stability", {})
     if (kept := stability.get("neighbours_kept")) is not None:
         lines.append(
             f"A node kept {kept:.1f} of its 10 nearest neighbours ({stability['start']} fit)."
         )
     return lines + [
-        report["note"]
+        line
         for report in record.reports.values()
         if isinstance(report, dict) and "note" in report
+        for line in report["note"].splitlines()
     ]
+
+
+def _scored(score: Score) -> str:
+    return (
+        f"{'Held-out ' * (score.subset != 'all')}{score.metric}: {score.value:.3f}, against "
+        f"{score.baseline:.3f} for the {score.baseline_name} baseline "
+        f"({score.count:,} {_CASES.get(score.subset, f'{score.subset} cases')})."
+    )
+
+
+def task_note(task: Mapping[str, Any]) -> str:
+    """What a reader must know of `Trial.describe()` to judge the scores, a sentence to a line."""
+    lines = []
+    if task["dropped"]:
+        lines.append(f"Left out for restating the target: {', '.join(task['dropped'])}.")
+    if records := task.get("records"):
+        lines.append(
+            f"The relation is derived from records ({records['path']}), so "
+            f"{records['held_out']:,} whole {records['label']} records were held out. "
+            "If it is not, say --records none."
+        )
+    if "still_joined" in task and task["test"]:
+        ways = ", ".join(f"{name} {count:,}" for name, count in task["still_joined_by"].items())
+        lines.append(
+            f"{task['still_joined']:,} of {task['test']:,} held-out pairs are still joined by "
+            f"another relation{f' ({ways})' * bool(ways)}."
+        )
+    if relation := task.get("classes_in"):
+        lines.append(
+            f"{task['label']} nodes with no edge of {relation} are of class {task['absent_as']!r}."
+            if task["absent_as"]
+            else f"{task['without_class']:,} {task['label']} nodes have no edge of {relation}. "
+            "Such a node's class is unknown: it gets a prediction, and is neither learned from nor "
+            "scored. --absent-as NAME makes them a class."
+        )
+    if unseen := task.get("unseen"):
+        lines.append(
+            f"{unseen['nodes']:,} tested nodes have a class that no training node has, such as "
+            f"{unseen['such_as']!r}, so no method can get them right."
+        )
+    return "\n".join(lines)
 
 
 def markdown_report(records: list[RunRecord]) -> str:
     sections = []
     for record in records:
         lines = [f"### {_plain(outcome(record))}", ""]
-        lines += [f"- {_plain(line)}" for line in findings(record)]
+        lines += [f"- {_plain(line)}" for line in _sentences(record)]
         if "written" in record.counts:
             lines.append(f"- Published {record.counts['written']:,}.")
+        if rows := _changes(record).get("clearest"):
+            heading, *rows = (
+                f"| {' | '.join(_plain(str(cell)) for cell in row)} |"
+                for row in [_changes(record)["columns"], *rows]
+            )
+            lines += ["", heading, "|---|---|---|---|---|", *rows]
         lines += ["", "| Step | Seconds | Device |", "|---|---|---|"]
         lines += [
             f"| {step} | {seconds:.1f} | {_plain(record.devices.get(step, ''))} |"

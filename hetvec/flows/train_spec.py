@@ -29,9 +29,17 @@ class TrainSpec(Task, frozen=True):
     def method_name(self) -> str:
         if self.method:
             return self.method
-        if self.pretrained or self.workers > 1:
+        if self.pretrained:
+            from hetvec.flows.pretraining import encoder_of
+
+            return encoder_of(self.pretrained) or "hgt"
+        if self.workers > 1:
             return "hgt"
         return "paths" if self.classify is None else "propagation"
+
+    @property
+    def gives_links(self) -> bool:
+        return self.classify is None
 
     @property
     def publication(self) -> str | None:
@@ -40,7 +48,7 @@ class TrainSpec(Task, frozen=True):
             return None
         from hetvec.connectors.publishing.predictions import classes_name, links_name
 
-        return links_name(self.write) if self.classify is None else classes_name(self.write)
+        return links_name(self.write) if self.gives_links else classes_name(self.write)
 
     def create(self, compute: Compute | None = None) -> Method:
         """The configured method. It refuses what is wrong with the spec, without any graph."""

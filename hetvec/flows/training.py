@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,26 +13,34 @@ import pyarrow as pa
 from hetvec.connectors.database.selection import Selection
 from hetvec.connectors.files.headers import read_listing
 from hetvec.connectors.files.output import check_output, write_table
-from hetvec.errors import InputError
+from hetvec.errors import HetvecError, InputError
+from hetvec.flows.reports import task_note
 from hetvec.flows.resources import check_memory
-from hetvec.flows.scores import record_evaluation
+from hetvec.flows.scores import record_evaluation, scores_of
 from hetvec.flows.source import GraphSource, read_source, selection_for
-from hetvec.flows.steps import run_step
+from hetvec.flows.steps import Step, run_step
 from hetvec.flows.store.pruning import pruned_run
 from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.run import Run
 from hetvec.flows.train_spec import TrainSpec
 from hetvec.graph.graph import Graph
+from hetvec.graph.sets import with_graph_nodes
 from hetvec.models import registry
-from hetvec.models.base import Compute
+from hetvec.models.base import Compute, Fit
 from hetvec.models.device import resolve_device
 from hetvec.models.distributed.group import kept_workers
+from hetvec.tasks.classification import ClassTrial
+from hetvec.tasks.giveaways import find_giveaways
+from hetvec.tasks.graph_sets import with_target_label
 from hetvec.tasks.prepare import prepare
+from hetvec.tasks.targets import find_target
 from hetvec.tasks.trial import Trial
 
 if TYPE_CHECKING:
     from hetvec.connectors.database.connection import Connection, Database
     from hetvec.connectors.publishing.result import Published
+
+_GIVEAWAYS_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +67,7 @@ def train(
     connection: Connection = None,
     **options: Any,
 ) -> Trained:
-    """Learn to `classify` Label.property or to rank a `link`, on `graph` or else the database.
+    """Learn to `classify` nodes or to rank a `link`, on `graph` or else the database.
 
     `options` are the other fields of `TrainSpec`, such as `for_label`, `split`, `pretrained`,
     `top_k`, `workers` and `write`. With `dry_run`, the result says what publishing would change.
@@ -68,6 +76,37 @@ def train(
     deterministic = bool(settings.pop("deterministic", False))
     values = {"method": method, "classify": classify, "link": link, "settings": settings}
     spec = registry.validated(TrainSpec, {**values, **options}, "task option")
+    steps = {"evaluate": evaluate_task, "fit": fit_task}
+    return run_task(
+        "train",
+        spec,
+        steps,
+        graph,
+        out=out,
+        dry_run=dry_run,
+        seed=seed,
+        device=device,
+        deterministic=deterministic,
+        select=select,
+        connection=connection,
+    )
+
+
+def run_task(
+    command: str,
+    spec: TrainSpec,
+    steps: Mapping[str, Step],
+    graph: GraphSource,
+    *,
+    out: str | Path | None,
+    dry_run: bool,
+    seed: int,
+    device: str,
+    deterministic: bool,
+    select: Selection | None,
+    connection: Connection,
+) -> Trained:
+    """Read the graph, run the steps, and write and publish the table that they store."""
     select = selection_for(graph, select)
     config = {
         "spec": spec.recorded(),
@@ -87,7 +126,7 @@ def train(
             connection, place = stack.enter_context(publishing.reserved(connection, name))
         run = stack.enter_context(
             pruned_run(
-                "train",
+                command,
                 method=spec.method_name,
                 config=config,
                 seed=seed,
@@ -102,8 +141,8 @@ def train(
         if name is not None:
             check_publishable(spec, found, connection)
         stack.enter_context(kept_workers(spec.workers))
-        run_step("evaluate", evaluate_task, run, found, device, resumable=False)
-        run_step("fit", fit_task, run, found, device, resumable=False)
+        for step_name, step in steps.items():
+            run_step(step_name, step, run, found, device, resumable=False)
         predictions, published = run.table(), None
         if out is not None:
             write_table(predictions, out)
@@ -134,45 +173,73 @@ def stored_encoder(spec: TrainSpec) -> Path | None:
 
 
 def evaluate_task(run: Run, graph: Graph, compute: Compute) -> None:
+    evaluated(run, spec_of(run.record), graph, compute)
+
+
+def evaluated(run: Run, spec: TrainSpec, graph: Graph, compute: Compute) -> tuple[Trial, Fit]:
     """Fit the graph less what is held out, and record the scores and what validation chose."""
-    spec = spec_of(run.record)
     method, trial = spec.create(compute), trial_for(spec, graph, compute.seed)
     check_memory(method, graph)
     task = trial.describe()
-    if trial.dropped:
-        task["note"] = f"Left out for restating the target: {', '.join(trial.dropped)}."
+    if note := task_note(task):
+        task["note"] = note
     run.update(reports={"task": task})
     fit = trial.fit(method, stored_encoder(spec))
     evaluation = trial.score(fit)
     record_evaluation(run, evaluation)
-    note = {} if evaluation.scores else {"note": "There is too little data to hold any out."}
-    run.update(reports={"evaluate": {**fit.report, **note, "chosen": dict(fit.chosen)}})
+    notes = {} if evaluation.scores else {"note": "There is too little data to hold any out."}
+    run.update(reports={"evaluate": {**fit.report, **notes, "chosen": dict(fit.chosen)}})
+    if evaluation.scores and isinstance(trial, ClassTrial):
+        _score_without_giveaways(run, spec, trial, replace(compute, checkpoint=None))
+    return trial, fit
+
+
+def _score_without_giveaways(
+    run: Run, spec: TrainSpec, trial: ClassTrial, compute: Compute
+) -> None:
+    if not (found := find_giveaways(trial.graph, trial.problem)):
+        return
+    texts, blind = list(map(str, found)), trial.lacking(found)
+    more = f"; and {len(texts) - _GIVEAWAYS_NAMED:,} more" * (len(texts) > _GIVEAWAYS_NAMED)
+    note = f"Nearly gives a class away, in training: {'; '.join(texts[:_GIVEAWAYS_NAMED])}{more}."
+    try:
+        evaluation = blind.score(blind.fit(spec.create(compute), stored_encoder(spec)))
+        run.update(scores=[*run.record.scores, *scores_of(evaluation, "no_giveaways")])
+    except HetvecError as error:
+        note += f" There is no score without: {error}"
+    run.update(reports={"giveaways": {"found": texts, "note": note}})
 
 
 def fit_task(run: Run, graph: Graph, compute: Compute) -> None:
-    """Refit on everything with the evaluation's choices, and store the predictions."""
-    record = run.record
-    spec = spec_of(record)
-    trial = trial_for(spec, graph, compute.seed)
-    chosen = record.reports["evaluate"]["chosen"]
-    fit = trial.refit(spec.create(compute), chosen, stored_encoder(spec))
+    spec = spec_of(run.record)
+    trial, fit = refitted(run, spec, graph, compute)
     predictions = trial.predictions(fit, spec.top_k)
     run.save_table(predictions)
-    run.update(counts={"predictions": len(predictions)}, reports={"fit": dict(fit.report)})
+    run.update(counts={"predictions": len(predictions)})
+
+
+def refitted(run: Run, spec: TrainSpec, graph: Graph, compute: Compute) -> tuple[Trial, Fit]:
+    """Refit on everything with the evaluation's choices."""
+    trial = trial_for(spec, graph, compute.seed)
+    chosen = run.record.reports["evaluate"]["chosen"]
+    fit = trial.refit(spec.create(compute), chosen, stored_encoder(spec))
+    run.update(reports={"fit": dict(fit.report)})
+    return trial, fit
 
 
 def check_publishable(spec: TrainSpec, graph: Graph, connection: Connection) -> None:
     """Refuse, before any training, a name that the predictions could not be published as."""
     from hetvec.connectors.database.connection import connect
-    from hetvec.connectors.publishing.predictions import check_classes, check_links
-    from hetvec.tasks.classification import find_property
+    from hetvec.connectors.database.keys import stored_labels
+    from hetvec.connectors.publishing.predictions import check_links, check_values, classes_name
 
     assert spec.write is not None
     with connect(connection) as database:
-        if spec.classify is None:
-            check_links(database, spec.write)
-        else:
-            check_classes(database, spec.write, find_property(graph, spec.classify)[0])
+        if spec.gives_links or spec.classify is None:
+            return check_links(database, spec.write)
+        label = find_target(with_target_label(graph, spec.classify), spec.classify).label
+        nodes = with_graph_nodes(graph).nodes_of(label)
+        check_values(database, classes_name(spec.write), stored_labels({label: nodes}))
 
 
 def publish_stored(run: Run, database: Database, dry_run: bool = False) -> Published:
@@ -181,7 +248,7 @@ def publish_stored(run: Run, database: Database, dry_run: bool = False) -> Publi
 
     record = run.record
     task, name = record.reports["task"], record.name or ""
-    table, graph = run.table(), run.graph()
+    table, graph = run.table(), with_graph_nodes(run.graph())
     if "label" in task:
         return publish_classes(database, table, graph, task["label"], name, run.id, dry_run=dry_run)
     end = task["query_end"]

@@ -1,21 +1,25 @@
 """Node classification, with one class a node or several."""
 
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from hetvec.errors import InputError, unknown
+from hetvec.errors import InputError
 from hetvec.graph.embedding import Embedding
 from hetvec.graph.features.conventions import is_list
-from hetvec.graph.graph import Graph, Relation
+from hetvec.graph.graph import Columns, Graph, Relation
 from hetvec.graph.hashing import node_keys
 from hetvec.models.base import Classifier, ClassProblem, Fit
 from hetvec.models.linear import classify_vectors
 from hetvec.models.ranking import blocks
+from hetvec.tasks.dates import Dates
+from hetvec.tasks.giveaways import Giveaway, without_giveaways
 from hetvec.tasks.metrics import Evaluation, class_scores, f1_by, top_classes
+from hetvec.tasks.records.holding import untangled
 from hetvec.tasks.restating import (
     is_categorical,
     restating_classes,
@@ -28,39 +32,35 @@ from hetvec.tasks.splits import (
     VALIDATION,
     draws,
     split_items,
+    time_property,
     without_future,
 )
+from hetvec.tasks.targets import find_property, find_target  # noqa: F401
 from hetvec.tasks.task import Task
 from hetvec.tasks.trial import Trial
 
-MOST_CLASSES = 1000
-
-
-def find_property(graph: Graph, name: str) -> tuple[str, str]:
-    """Resolve `Label.property`, either of which may hold dots."""
-    choices = {
-        f"{label}.{column}": (label, column)
-        for label, nodes in graph.nodes.items()
-        for column in nodes.properties
-    }
-    if name not in choices:
-        raise InputError(unknown("Label.property", name, choices))
-    return choices[name]
+# Targets and chances are dense, nodes x classes.
+_FEW_CLASSES, _MOST_CELLS = 1000, 200_000_000
 
 
 class ClassTrial(Trial):
-    """Predict a property of one label from the nodes that have it."""
+    """Predict one label's classes, held in a property or as edges, from the nodes that have one."""
 
     kind = Classifier
     problem: ClassProblem
 
     def __init__(self, graph: Graph, task: Task, seed: int = 0) -> None:
-        self.label, self.property = label, name = find_property(graph, task.classify or "")
-        columns = graph.nodes[label].properties
-        if not is_categorical(columns[name]):
-            raise InputError(f"{task.classify} holds {columns[name].type}, not classes.")
-        self._targets, self._values = value_matrix(columns[name])
+        self.target = target = find_target(graph, task.classify or "")
+        self.label = label = target.label
+        columns, classes = graph.nodes[label].properties, target.column(graph, task.absent_as)
+        if not is_categorical(classes):
+            raise InputError(f"{task.classify} holds {classes.type}, not classes.")
+        self._targets, self._values = value_matrix(classes)
+        self._absent_as = task.absent_as
+        self._classless = int(np.sum(np.diff(self._targets.indptr) == 0))
         self._known = np.flatnonzero(np.diff(self._targets.indptr))
+        if task.since is not None:
+            self._known = _from_time_on(task, columns, self._known)
         _check_classes(str(task.classify), len(self._values), len(self._known))
 
         self._keys = node_keys(graph, label)
@@ -74,22 +74,30 @@ class ClassTrial(Trial):
         )
         train = self._share_of(train, task.label_share, seed)
 
-        restating = restating_classes(without(graph, label, [name]), label, self._targets)
+        derived = untangled(graph, target.step.relation)[1] if target.step else []
+        rest = without(graph, label, [target.holder, *derived])
+        restating = [*restating_classes(rest, label, self._targets), *derived]
         self.dropped = [str(x) if isinstance(x, Relation) else f"{label}.{x}" for x in restating]
         marker = [self.split.column] if self.split.column and self.split.cutoff is None else []
-        hidden = (name, *restating, *marker)
+        hidden = (target.holder, *restating, *marker)
         self.whole = without(graph, label, hidden)
         self.graph = without_future(self.whole, self.split)
         self.problem = ClassProblem(
             label,
             tuple(map(str, self._values.to_pylist())),
-            is_list(columns[name].type),
+            is_list(classes.type),
             train,
             self._truth(train),
             validation,
             self._truth(validation),
             hidden,
         )
+
+    def lacking(self, giveaways: list[Giveaway]) -> Self:
+        """The same split, for an evaluation fit that does not see these."""
+        trial = copy(self)
+        trial.graph = without_giveaways(self.graph, self.label, giveaways)
+        return trial
 
     def _truth(self, rows: np.ndarray) -> np.ndarray:
         return self._targets[rows].astype(bool).toarray()
@@ -169,13 +177,39 @@ class ClassTrial(Trial):
         )
 
     def _details(self) -> dict[str, Any]:
+        step = self.target.step
+        held = {"classes_in": str(step.relation), "absent_as": self._absent_as} if step else {}
         return {
             "label": self.label,
-            "property": self.property,
+            **(held or {"property": self.target.name}),
+            "without_class": self._classless,
             "train": len(self.problem.train),
             "validation": len(self.problem.validation),
             "test": len(self._test),
+            **self._unseen(),
         }
+
+    def _unseen(self) -> dict[str, Any]:
+        """The tested nodes with a class that no training node has."""
+        classes = np.flatnonzero(~self.problem.train_targets.any(axis=0))
+        lost = self._targets[self._test][:, classes]
+        if not lost.nnz:
+            return {}
+        commonest = self.problem.classes[classes[lost.sum(axis=0).argmax()]]
+        return {"unseen": {"nodes": int(np.count_nonzero(lost.sum(axis=1))), "such_as": commonest}}
+
+
+def _from_time_on(task: Task, columns: Columns, rows: np.ndarray) -> np.ndarray:
+    if (name := time_property(task, columns)) is None:
+        raise InputError(
+            f"--since needs numbers or dates in {task.time_property or 'year or time'}, which "
+            f"{task.classify} lacks. Name another property with --time-property."
+        )
+    dates = Dates.of(name, columns[name])
+    rows = rows[dates.values[rows] >= dates.start_of(task.since)]
+    if not len(rows):
+        raise InputError(f"No node with a class has a {name} from {task.since} on. Start earlier.")
+    return rows
 
 
 def _decide(chances: np.ndarray, threshold: float) -> np.ndarray:
@@ -191,8 +225,9 @@ def _check_classes(name: str, classes: int, nodes: int) -> None:
             f"{name} takes {classes} distinct values, and classifying needs at least 2. "
             "Give some nodes of each class a value."
         )
-    if classes > MOST_CLASSES or classes > max(20, 0.9 * nodes):
+    most = min(max(20, 0.9 * nodes), max(_FEW_CLASSES, _MOST_CELLS // nodes))
+    if classes > most:
         raise InputError(
             f"{name} takes {classes:,} values on {nodes:,} nodes, too many to be classes (at most "
-            f"{MOST_CLASSES:,}, and they must repeat). Group them, or make them nodes for --link."
+            f"{int(most):,} here). Group them, or rank them as nodes with --link."
         )

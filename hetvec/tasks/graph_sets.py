@@ -21,9 +21,10 @@ from hetvec.graph.sets import (
 from hetvec.graph.subtrees import shapes
 from hetvec.models.sets.members import discrete
 from hetvec.models.sets.problem import GraphProblem
-from hetvec.tasks.classification import ClassTrial, find_property
+from hetvec.tasks.classification import ClassTrial
 from hetvec.tasks.restating import restating_classes, without
 from hetvec.tasks.splits import draws
+from hetvec.tasks.targets import find_target
 from hetvec.tasks.task import Task
 from hetvec.tasks.trial import Trial
 
@@ -34,7 +35,8 @@ _FEWEST_GROUPS = 10
 def class_trial(graph: Graph, task: Task, seed: int = 0) -> Trial:
     """The trial of small graphs if the task's label stands for some, and else that of nodes."""
     graph = with_target_label(graph, task.classify or "")
-    graphs = find_set(graph, find_property(graph, task.classify or "")[0])
+    target = find_target(graph, task.classify or "")
+    graphs = None if target.step else find_set(graph, target.label)
     return GraphTrial(graph, graphs, task, seed) if graphs else ClassTrial(graph, task, seed)
 
 

@@ -23,6 +23,8 @@ from hetvec.models.ranking import (
 )
 from hetvec.tasks.candidates import best_partners, given_candidates, listed, namesakes, pooled
 from hetvec.tasks.metrics import Evaluation, rank_evaluation
+from hetvec.tasks.records import holding
+from hetvec.tasks.records.counts import Records
 from hetvec.tasks.restating import restating_classes, restating_links, without
 from hetvec.tasks.splits import (
     TEST,
@@ -35,6 +37,7 @@ from hetvec.tasks.splits import (
     time_property,
     without_future,
 )
+from hetvec.tasks.targets import spellings
 from hetvec.tasks.task import Task
 from hetvec.tasks.trial import Trial
 
@@ -46,11 +49,7 @@ _FEWEST_QUERIES = 500
 
 def find_relation(graph: Graph, name: str) -> Relation:
     """Resolve `[Source.]TYPE[.Target]`."""
-    found = [
-        each
-        for each in graph.edges
-        if name in (each.type, ".".join(each[:2]), ".".join(each[1:]), str(each))
-    ]
+    found = [each for each in graph.edges if name in spellings(each)]
     if not found:
         choices = {str(each) if "." in name else each.type for each in graph.edges}
         raise InputError(unknown("relation", name, choices))
@@ -100,23 +99,49 @@ class LinkTrial(Trial):
         elif task.namesakes:
             self._pool = namesakes(graph, self._labels[1], task.namesakes)
 
+        self.whole, self.dropped = _without_restatements(graph, relation)
+        self._derivation, derived = holding.untangled(self.whole, relation, task.records)
+        self.whole = without(self.whole, relation.source, derived)
+        self.dropped += map(str, derived)
+
         oriented = query_first(self.problem, pairs)
-        self.split, parts = self._split(graph, task, oriented)
-        is_scored = (parts == self.split.parts) & (
-            (relation.source != relation.target) | (edges.source != edges.target)
-        )
+        self.split, parts, is_scored, seen = self._hold_out(graph, task, oriented)
+        is_scored &= (relation.source != relation.target) | (edges.source != edges.target)
         validation, self._test = (
             self._distinct(oriented[is_scored & (parts == part)]) for part in (VALIDATION, TEST)
         )
         self.problem = replace(self.problem, validation=query_first(self.problem, validation))
-        self.whole, self.dropped = _without_restatements(graph, relation)
-        training = self.whole.with_edges(relation, edges.where(parts == TRAIN))
+        training = seen.with_edges(relation, edges.where(parts == TRAIN))
         self.graph = without_future(training, self.split)
+
+    def _hold_out(
+        self, graph: Graph, task: Task, pairs: np.ndarray
+    ) -> tuple[Split, np.ndarray, np.ndarray, Graph]:
+        """The split, each edge's part, which edges may be scored, and `whole` less held records."""
+        found, relation = self._derivation, self.relation
+        split = found and holding.split_records(
+            graph, relation, found.join.through, task, self._seed
+        )
+        if found and split:
+            parts = holding.parts_by_records(graph, relation, found, split)
+            parts = _together(self._pair_keys(pairs), parts, np.minimum)
+            is_scored, held = np.ones(len(parts), bool), split.parts != TRAIN
+        else:
+            split, parts = self._split(graph, task, pairs)
+            is_scored = parts == split.parts
+            if found is None:
+                return split, parts, is_scored, self.whole
+            held = holding.records_behind(graph, relation, found, parts != TRAIN)
+        self._held_records = int(held.sum())
+        return split, parts, is_scored, holding.without_records(self.whole, relation, found, held)
+
+    def _pair_keys(self, pairs: np.ndarray) -> np.ndarray:
+        return pair_keys(self._query_keys[pairs[:, 0]], self._partner_keys[pairs[:, 1]])
 
     def _split(self, graph: Graph, task: Task, pairs: np.ndarray) -> tuple[Split, np.ndarray]:
         """The split, and the parts again with each edge following its mirrors and duplicates."""
         query_keys, partner_keys = self._query_keys[pairs[:, 0]], self._partner_keys[pairs[:, 1]]
-        keys = pair_keys(query_keys, partner_keys)
+        keys = self._pair_keys(pairs)
         columns = dict(graph.edges[self.relation].properties)
         if task.split == "cold":
             split = split_items(task, query_keys, columns, self._seed)
@@ -137,10 +162,8 @@ class LinkTrial(Trial):
         if split.name == "random":
             return split, split.parts
         # A pair dates from its first edge, but a column that holds out one copy holds out all.
-        _, first, pair = np.unique(keys, return_index=True, return_inverse=True)
-        parts = split.parts[first]
-        (np.maximum if split.cutoff is None else np.minimum).at(parts, pair, split.parts)
-        return split, parts[pair]
+        rule = np.maximum if split.cutoff is None else np.minimum
+        return split, _together(keys, split.parts, rule)
 
     def _distinct(self, pairs: np.ndarray) -> np.ndarray:
         codes = pairs[:, 0].astype(np.int64) * len(self._partner_keys) + pairs[:, 1]
@@ -154,6 +177,23 @@ class LinkTrial(Trial):
         queries = np.unique(pairs[:, 0])
         order = np.argsort(draws(self._query_keys[queries], self._seed, "sample"))
         return pairs[np.isin(pairs[:, 0], queries[order[:most]])]
+
+    def _still_joined(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
+        """By relation, which (query, partner) pairs an evaluation fit sees joined all the same."""
+        source, target = query_first(self.problem, pairs).T
+        ends, found = self.relation[::2], {}
+        for other in self.graph.edges if len(pairs) else ():
+            if other != self.relation and set(other[::2]) == set(ends):
+                matrix = self.graph.matrix(other)
+                along = matrix[source, target] if other[::2] == ends else 0
+                against = matrix[target, source] if other[::2] == ends[::-1] else 0
+                found[str(other)] = along + against > 0
+        if self._derivation:
+            join = self._derivation.join
+            found[f"{join.through} records"] = (
+                Records.of(self.graph, join).counts(source, target) > 0
+            )
+        return {name: joined for name, joined in found.items() if joined.any()}
 
     def score(self, fit: Fit) -> Evaluation:
         pairs = self._tested()
@@ -173,9 +213,15 @@ class LinkTrial(Trial):
         # A partner with no rival would rank first whatever the method.
         contested = rivals > 0
         cold = contested & (np.diff(known.indptr)[pairs[:, 0]] == 0)
+        joined = np.any([np.zeros(len(pairs), bool), *self._still_joined(pairs).values()], axis=0)
+
+        def among(kept: np.ndarray) -> Evaluation:
+            return rank_evaluation(*(column[kept] for column in columns))
+
         return replace(
-            rank_evaluation(*(column[contested] for column in columns)),
-            cold=rank_evaluation(*(column[cold] for column in columns)) if cold.any() else None,
+            among(contested),
+            cold=among(cold) if cold.any() else None,
+            unjoined=among(contested & ~joined) if joined.any() else None,
         )
 
     def predictions(self, fit: Fit, top_k: int = 10) -> pa.Table:
@@ -201,13 +247,29 @@ class LinkTrial(Trial):
         return replace(self.problem, validation=self.problem.validation[:0], evaluating=False)
 
     def _details(self) -> dict[str, Any]:
+        joined, records = self._still_joined(self._test), {}
+        if self._derivation:
+            join = self._derivation.join
+            held = {"label": join.through, "path": str(join), "held_out": self._held_records}
+            records = {"records": held}
         return {
             "relation": list(self.relation),
             "query_end": self.problem.query_end,
             "train": len(self.graph.edges[self.relation]),
             "validation": len(self.problem.validation),
             "test": len(self._test),
+            "still_joined": int(np.any(list(joined.values()), axis=0).sum()),
+            "still_joined_by": {name: int(marks.sum()) for name, marks in joined.items()},
+            **records,
         }
+
+
+def _together(keys: np.ndarray, parts: np.ndarray, rule: np.ufunc) -> np.ndarray:
+    """Give the edges that share a key one part, by `np.minimum` or `np.maximum`."""
+    _, first, pair = np.unique(keys, return_index=True, return_inverse=True)
+    shared = parts[first]
+    rule.at(shared, pair, parts)
+    return shared[pair]
 
 
 def _without_restatements(graph: Graph, relation: Relation) -> tuple[Graph, list[str]]:

@@ -17,7 +17,8 @@ class Evaluation:
 
     `values` holds each held-out item's own score, such as its reciprocal rank, under a uint64 key
     that is the same in every run, so that two runs can be compared item by item. `cold` covers
-    the edges of nodes that had no known partner.
+    the edges of nodes that had no known partner. Where some held-out pairs are still joined in
+    another way, `unjoined` covers the rest.
     """
 
     metric: str
@@ -28,6 +29,7 @@ class Evaluation:
     values: np.ndarray
     baseline_values: np.ndarray
     cold: Evaluation | None = None
+    unjoined: Evaluation | None = None
 
     def summary(self) -> dict[str, Any]:
         """Everything but the arrays, as JSON values."""
@@ -38,6 +40,7 @@ class Evaluation:
             "scores": self.scores,
             "baseline": self.baseline,
             "cold": self.cold.summary() if self.cold else None,
+            "unjoined": self.unjoined.summary() if self.unjoined else None,
         }
 
 

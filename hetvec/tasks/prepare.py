@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from hetvec.graph.graph import Graph
-from hetvec.tasks.classification import ClassTrial, find_property
+from hetvec.tasks.graph_sets import class_trial, with_target_label
 from hetvec.tasks.links import LinkTrial, find_relation
+from hetvec.tasks.targets import find_target
 from hetvec.tasks.task import Task
 from hetvec.tasks.trial import Trial
 
@@ -15,7 +16,7 @@ from hetvec.tasks.trial import Trial
 def prepare(graph: Graph, task: Task, seed: int = 0, candidates: pa.Table | None = None) -> Trial:
     """Split the graph for a task. `candidates` is the table that `task.candidates` names."""
     if task.classify is not None:
-        return ClassTrial(graph, task, seed)
+        return class_trial(graph, task, seed)
     return LinkTrial(graph, task, seed, candidates)
 
 
@@ -30,10 +31,5 @@ def shuffled(graph: Graph, task: Task, seed: int = 0) -> Graph:
         relation = find_relation(graph, task.link or "")
         edges = graph.edges[relation]
         return graph.with_edges(relation, replace(edges, target=rng.permutation(edges.target)))
-    label, name = find_property(graph, task.classify)
-    nodes = graph.nodes[label]
-    known = np.flatnonzero(nodes.properties[name].is_valid())
-    rows = np.arange(len(nodes))
-    rows[known] = rng.permutation(known)
-    columns = {**nodes.properties, name: nodes.properties[name].take(rows)}
-    return replace(graph, nodes={**graph.nodes, label: replace(nodes, properties=columns)})
+    graph = with_target_label(graph, task.classify)
+    return find_target(graph, task.classify).dealt_again(graph, rng)

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array, hstack
 
 from hetvec.graph.features.conventions import is_list
 from hetvec.graph.graph import Graph, Relation
+from hetvec.models.paths.steps import Step
 from hetvec.models.ranking import pair_matrix
 
 # A restatement is another name for the classes. Something with many more values than there are
@@ -47,19 +48,24 @@ def restating_classes(graph: Graph, label: str, targets: csr_array) -> list[str 
     """A label's properties and relations from which the 0/1 rows x classes can be read off."""
     known = np.flatnonzero(np.diff(targets.indptr))
     truth = targets[known]
-    found = (name for name, values in _descriptions(graph, label) if _gives(values[known], truth))
+    found = (
+        holder if isinstance(holder, str) else holder.relation
+        for holder, values in descriptions(graph, label)
+        if _gives(values[known], truth)
+    )
     return list(dict.fromkeys(found))
 
 
-def _descriptions(graph: Graph, label: str) -> Iterator[tuple[str | Relation, csr_array]]:
+def descriptions(graph: Graph, label: str) -> Iterator[tuple[str | Step, csr_array]]:
+    """A label's properties as 0/1 rows x values, and its steps as rows x neighbours."""
     for name, column in graph.nodes[label].properties.items():
         if is_categorical(column):
             yield name, value_matrix(column)[0]
     for relation in graph.edges:
         if relation.source == label:
-            yield relation, graph.matrix(relation)
+            yield Step(relation, True), graph.matrix(relation)
         if relation.target == label:
-            yield relation, graph.matrix(relation).T.tocsr()
+            yield Step(relation, False), graph.matrix(relation).T.tocsr()
 
 
 def _gives(values: csr_array, truth: csr_array) -> bool:

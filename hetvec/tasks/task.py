@@ -1,5 +1,6 @@
 """A task as a user states it, on the command line, in Python or in `hetvec.toml`."""
 
+from datetime import date
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +12,9 @@ from hetvec.models.base import Settings
 class Task(Settings, frozen=True, populate_by_name=True):
     """What to predict, and how to hold data out for scoring."""
 
-    classify: str | None = Field(default=None, description="Label.property to predict.")
+    classify: str | None = Field(
+        default=None, description="Label.property or Label.TYPE to predict."
+    )
     link: str | None = Field(default=None, description="[Source.]TYPE[.Target] to rank.")
     for_label: str | None = Field(
         default=None,
@@ -37,17 +40,33 @@ class Task(Settings, frozen=True, populate_by_name=True):
     namesakes: str | None = Field(
         default=None, description="Score a partner against those that share this property's value."
     )
+    records: str | None = Field(
+        default=None,
+        description="The label that the link was derived from, or none; else detected.",
+    )
+    since: float | date | str | None = Field(
+        default=None, description="Use only the classes of nodes from this time on."
+    )
+    absent_as: str | None = Field(
+        default=None, min_length=1, description="The class of nodes with no edge to a class."
+    )
 
     @model_validator(mode="after")
     def _is_one_task(self) -> Self:
         if (self.classify is None) == (self.link is None):
             raise ValueError("give either classify (Label.property) or link (TYPE)")
         if self.classify and (
-            self.for_label or self.candidates or self.namesakes or self.split == "cold"
+            self.for_label
+            or self.candidates
+            or self.namesakes
+            or self.records
+            or self.split == "cold"
         ):
-            raise ValueError("for, candidates, namesakes and a cold split go with link only")
-        if self.link and self.label_share < 1:
-            raise ValueError("label_share goes with classify only")
+            raise ValueError(
+                "for, candidates, namesakes, records and a cold split go with link only"
+            )
+        if self.link and (self.label_share < 1 or self.absent_as or self.since is not None):
+            raise ValueError("label_share, since and absent_as go with classify only")
         if self.candidates and self.namesakes:
             raise ValueError("give candidates or namesakes, not both")
         return self

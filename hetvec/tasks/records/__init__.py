@@ -1,0 +1,1 @@
+"""Graphs whose entities are joined only through records, such as visits, orders or papers."""
