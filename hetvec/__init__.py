@@ -14,6 +14,8 @@ _HOMES = {
     "Relation": "hetvec.graph.graph",
     "Selection": "hetvec.connectors.database.selection",
     "build": "hetvec.flows.building",
+    "associate": "hetvec.flows.associating",
+    "changes": "hetvec.flows.changing",
     "compare": "hetvec.flows.comparing",
     "connect": "hetvec.connectors.database.connection",
     "demo": "hetvec.flows.demo",

@@ -14,6 +14,7 @@ from hetvec.cli import (
     pipelines,
     predictions,
     pretraining,
+    records,
     tuning,
     vectors,
 )
@@ -39,6 +40,8 @@ app.command()(predictions.train)
 app.command()(building.build)
 app.command()(comparing.compare)
 app.command()(tuning.tune)
+app.command()(records.associate)
+app.command()(records.changes)
 app.command()(predictions.explain)
 app.command()(vectors.similar)
 app.command()(matching.match)
