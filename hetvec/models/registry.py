@@ -20,6 +20,7 @@ from hetvec.models.base import (
 
 _METHODS = {
     "attribute-masking": "sets.masking:AttributeMasking",
+    "bine": "refinements.bine:Bine",
     "context-prediction": "sets.context:ContextPrediction",
     "ctdne": "walks.ctdne:Ctdne",
     "deepwalk": "walks.deepwalk:DeepWalk",
@@ -36,18 +37,24 @@ _METHODS = {
     "graph-supervised": "sets.supervised:GraphSupervised",
     "graphsage": "encoders.graphsage:GraphSage",
     "graphsage-unsupervised": "pretraining.graphsage_unsupervised:GraphSageUnsupervised",
+    "harp": "refinements.harp:Harp",
     "hgt": "training.hgt:Hgt",
+    "hne": "refinements.hne:Hne",
     "label-propagation": "label_propagation.method:LabelPropagation",
     "line": "walks.line:Line",
     "metapath2vec": "walks.metapath2vec:Metapath2Vec",
+    "monet": "refinements.monet:Monet",
     "mpnn": "encoders.mpnn:Mpnn",
+    "multiplex": "refinements.multiplex:Multiplex",
     "node2vec": "walks.node2vec:Node2Vec",
     "paths": "paths.method:Paths",
     "pprgo": "encoders.pprgo:PprGo",
     "prone": "factorization.prone:ProNE",
     "propagation": "propagation.method:Propagation",
     "pte": "walks.pte:Pte",
+    "splitter": "refinements.splitter:Splitter",
     "struc2vec": "walks.struc2vec:Struc2Vec",
+    "watch-your-step": "refinements.watch_your_step:WatchYourStep",
 }
 _KINDS = (Embedder, Encoder, Objective, Classifier, Builder, Ranker)
 

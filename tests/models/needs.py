@@ -5,6 +5,7 @@ import pyarrow as pa
 
 # A method's settings there, where its defaults cannot serve or would be slow.
 SETTINGS = {
+    "monet": {"remove": "ward"},
     "dgi": {"epochs": 40, "learning_rate": 0.01},
     "gae": {"epochs": 30},
     "graphsage-unsupervised": {"epochs": 30},

@@ -1,0 +1,69 @@
+"""HARP: DeepWalk from coarse to fine."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from hetvec.models.walks.base import PlainWalkConfig, PlainWalkEmbedder
+
+if TYPE_CHECKING:
+    from hetvec.graph.graph import Graph
+    from hetvec.models.walks.corpus import GraphWalks
+    from hetvec.models.walks.skipgram import SkipGram
+
+
+class HarpConfig(PlainWalkConfig, frozen=True):
+    head_start: bool | None = Field(
+        default=None, description="For the coarsest graph; by default if that is dense."
+    )
+    coarsest: int = Field(default=100, ge=2, description="Merging stops at this many nodes.")
+
+
+class Harp(PlainWalkEmbedder[HarpConfig]):
+    """DeepWalk that starts from the vectors of ever coarser copies of the graph.
+
+    Chen, Perozzi, Hu and Skiena, AAAI 2018. Unlike the paper: two nodes count as sharing a hub only
+    if it is the closest tie of both, and the objective is negative sampling. Every level gets the
+    same walks per node, and is about a third the size of the next, so it takes about 1.5 times as
+    long as `deepwalk`. A warm start needs no coarser graphs.
+    """
+
+    name = "harp"
+    Config = HarpConfig
+
+    def walks(self, graph: Graph, anywhere: bool = False) -> GraphWalks:
+        from hetvec.models.adjacency import adjacency
+        from hetvec.models.walks.walker import uniform_walks
+
+        matrix = adjacency(graph, self.config.weight)
+        return uniform_walks(matrix, self.config.walk_length, self.compute.seed)
+
+    def begin(self, graph: Graph, model: SkipGram, walks: GraphWalks) -> dict[str, Any]:
+        from hetvec.models.adjacency import adjacency
+        from hetvec.models.refinements import coarsening, rounds
+        from hetvec.models.walks import training
+        from hetvec.models.walks.skipgram import sample_noise
+        from hetvec.models.walks.walker import uniform_walks
+
+        config, passes = self.config, self.passes(walks)
+        levels = coarsening.hierarchy(adjacency(graph, config.weight), config.coarsest)
+        if not levels:
+            return super().begin(graph, model, walks)
+        sizes, tables = [], None
+        while levels:
+            groups, matrix = levels.pop()
+            own = uniform_walks(matrix, config.walk_length, self.compute.seed)
+            noise = sample_noise(own, [matrix.shape[0]])
+            if tables is None:
+                coarse = rounds.started(noise, config, own)
+            else:
+                coarse = rounds.untrained(noise, config, own.seed)
+                coarse.vectors[:], coarse.context[:] = tables
+            training.train(coarse, own, passes * len(own.starts), self.compute)
+            tables = coarse.vectors[groups], coarse.context[groups]
+            sizes.append(len(own.starts))
+        assert tables is not None
+        model.vectors[:], model.context[:] = tables
+        return {"levels": sizes, "coarse_walks": passes * sum(sizes)}

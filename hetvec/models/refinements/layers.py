@@ -1,0 +1,85 @@
+"""Skip-gram on a copy of each node in each layer, with a node's copies drawn to their mean."""
+
+from dataclasses import replace
+
+import numpy as np
+from numba import njit
+from scipy.sparse import block_diag, csr_array
+
+from hetvec.graph.embedding import Embedding
+from hetvec.graph.facets import Facets
+from hetvec.graph.graph import Graph
+from hetvec.models.adjacency import adjacency
+from hetvec.models.base import Compute
+from hetvec.models.refinements import rounds
+from hetvec.models.refinements.faceted import shares_of, with_facets
+from hetvec.models.refinements.multiplex import MultiplexConfig
+from hetvec.models.walks.skipgram import make_noise, over_rows, sample_noise
+from hetvec.models.walks.walker import uniform_walks
+
+
+def stacked_layers(
+    graph: Graph, weight: str
+) -> tuple[csr_array, list[str], np.ndarray, np.ndarray]:
+    """The layers as one graph with no edge between them, their names, and each copy's node and
+    layer. A node has a copy in each layer where it has an edge.
+    """
+    names, blocks, members = sorted({relation.type for relation in graph.edges}), [], []
+    for name in names:
+        edges = {relation: own for relation, own in graph.edges.items() if relation.type == name}
+        matrix = adjacency(replace(graph, edges=edges), weight)
+        members.append(np.flatnonzero(np.diff(matrix.indptr)))
+        blocks.append(matrix[members[-1]][:, members[-1]])
+    layers = np.repeat(np.arange(len(names)), list(map(len, members)))
+    return csr_array(block_diag(blocks, "csr")), names, np.concatenate(members), layers
+
+
+def embed(graph: Graph, config: MultiplexConfig, compute: Compute) -> Embedding:
+    pooled = uniform_walks(adjacency(graph, config.weight), config.walk_length, compute.seed)
+    shared = rounds.started(make_noise(np.ones(graph.num_nodes), [graph.num_nodes]), config, pooled)
+    matrix, names, owners, layers = stacked_layers(graph, config.weight)
+    walks = uniform_walks(matrix, config.walk_length, compute.seed)
+    labels = np.searchsorted(list(graph.offsets.values()), owners, "right") - 1
+    groups = np.unique(layers * len(graph.nodes) + labels, return_counts=True)[1]
+    model = rounds.untrained(sample_noise(walks, groups.tolist()), config, walks.seed)
+    model.vectors[:], model.context[:] = shared.vectors[owners], shared.context[owners]
+    del pooled, shared
+
+    shares, count = shares_of(owners, matrix.sum(axis=1)), rounds.walk_count(config, walks)
+    copies = np.argsort(owners, kind="stable")
+    firsts = np.searchsorted(owners[copies], np.arange(graph.num_nodes + 1))
+
+    def tie(part: range) -> None:
+        kept = (1 - config.tie) ** (1 - part.start / count)
+        for table in (model.vectors, model.context):
+            over_rows(range(graph.num_nodes), _shrink_offsets, table, firsts, copies, shares, kept)
+
+    report = rounds.train_in_rounds(model, walks, count, compute, tie)
+    note = "`hetvec facets` writes each node's vector in each relationship type."
+    report |= {"layers": names, "note": note}
+    tables = (table[:, : config.dim] for table in (model.vectors, model.context))
+    facets = Facets("layer", names, owners, layers, shares, *tables)
+    return with_facets(graph, model, facets, report)
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _shrink_offsets(
+    table: np.ndarray,
+    firsts: np.ndarray,
+    copies: np.ndarray,
+    shares: np.ndarray,
+    kept: float,
+    start: int,
+    stop: int,
+) -> None:
+    mean, scale = np.empty(table.shape[1], np.float32), np.float32(kept)
+    for node in range(start, stop):
+        rows = copies[firsts[node] : firsts[node + 1]]
+        if len(rows) > 1:
+            mean[:] = 0
+            for row in rows:
+                for d in range(len(mean)):
+                    mean[d] += shares[row] * table[row, d]
+            for row in rows:
+                for d in range(len(mean)):
+                    table[row, d] = mean[d] + scale * (table[row, d] - mean[d])
