@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
-from hetvec.models.lanes import WIDTH, aligned_zeros, load, prefetch, splat, store
+from hetvec.models.lanes import WIDTH, aligned_zeros, load, prefetch_to_read, splat, store
 from hetvec.models.parallel import in_parallel
 
 # A job of this many multiply-adds takes a millisecond or two.
@@ -91,7 +91,7 @@ def _multiply_add(
             for slot in slots:
                 soon = indices[min(slot + _AHEAD, final)] * width + column
                 for lane in range(4):
-                    prefetch(dense, soon + lane * WIDTH)
+                    prefetch_to_read(dense, soon + lane * WIDTH)
                 value, at = splat(data[slot]), indices[slot] * width + column
                 a = a + value * load(dense, at)
                 b = b + value * load(dense, at + WIDTH)
@@ -104,7 +104,7 @@ def _multiply_add(
         for column in range(in_fours, in_lanes, WIDTH):
             a = splat(0)
             for slot in slots:
-                prefetch(dense, indices[min(slot + _AHEAD, final)] * width + column)
+                prefetch_to_read(dense, indices[min(slot + _AHEAD, final)] * width + column)
                 a = a + splat(data[slot]) * load(dense, indices[slot] * width + column)
             at = row * width + column
             store(out, at, scale * a + keep * load(out, at) + share * load(extra, at))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from hetvec.connectors.database.selection import Selection
 from hetvec.connectors.files.output import check_output, write_table
+from hetvec.flows.merging import merge_for
 from hetvec.flows.source import GraphSource, read_source, selection_for
 from hetvec.flows.steps import run_step
 from hetvec.flows.store.pruning import pruned_run
@@ -44,15 +45,17 @@ def embed(
     device: str = "auto",
     deterministic: bool = False,
     select: Selection | None = None,
+    merge: Mapping[str, str] | None = None,
     connection: Connection = None,
 ) -> Embedded:
     """Fit `graph`, or else the database, and keep the result as a run.
 
     `out` names a Parquet or CSV file for the vectors, and `write` a property to publish them as.
     With `dry_run`, the result says what publishing would change, and the database is untouched.
+    `merge` maps a label to a property: its nodes that share a value get one vector.
     """
     select = selection_for(graph, select)
-    config = vector_config(method, settings or {}, deterministic)
+    config = vector_config(method, settings or {}, deterministic, merge_for(graph, merge))
     config["select"] = select.model_dump(mode="json", exclude_defaults=True)
     resolve_device(device)
     if out is not None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from hetvec.errors import InputError, RunError, SettingsError
 from hetvec.flows import gate
+from hetvec.flows.merging import merging
 from hetvec.flows.resources import check_memory
 from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.run import CASES, Run
@@ -16,11 +17,17 @@ from hetvec.graph.embedding import Embedding
 from hetvec.graph.graph import Graph
 from hetvec.models import registry
 from hetvec.models.base import Compute, Embedder
+from hetvec.models.factorization.enhancement import SETTING as PROPAGATION
 
 EVALUATION = "evaluation"
 
 
-def vector_config(method: str, settings: Mapping[str, Any], deterministic: bool) -> dict[str, Any]:
+def vector_config(
+    method: str,
+    settings: Mapping[str, Any],
+    deterministic: bool,
+    merge: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
     """Check an embedder's settings, and give them with every default, for the run record."""
     settings = dict(settings)
     # It is no setting of any one method, but `--set deterministic=true` is what people try.
@@ -28,11 +35,13 @@ def vector_config(method: str, settings: Mapping[str, Any], deterministic: bool)
     if not isinstance(deterministic, bool):
         raise SettingsError(f"Bad setting deterministic = {deterministic!r}: give true or false.")
     config = registry.create(method, Embedder, settings).config
-    return {"settings": config.model_dump(mode="json"), "deterministic": deterministic}
+    recorded = {"settings": config.model_dump(mode="json"), "deterministic": deterministic}
+    return recorded | ({"merge": dict(merge)} if merge else {})
 
 
 def embedder_of(record: RunRecord, compute: Compute) -> Embedder:
-    return registry.create(record.method, Embedder, record.config["settings"], compute)
+    method = registry.create(record.method, Embedder, record.config["settings"], compute)
+    return merging(method, record.config.get("merge", {}))
 
 
 def evaluate_vectors(run: Run, graph: Graph, compute: Compute) -> None:
@@ -43,11 +52,15 @@ def evaluate_vectors(run: Run, graph: Graph, compute: Compute) -> None:
     from hetvec.flows.scores import record_evaluation
     from hetvec.tasks.probe import Probe
 
+    method = embedder_of(run.record, compute)
+    if method.near_means == "role":
+        note = f"Not scored on held-out edges, since {method.name} finds roles and not neighbours."
+        run.update(reports={"evaluate": {"note": note}})
+        return
     probe = Probe(graph)
     if graph.num_edges - probe.graph.num_edges < gate.FEWEST_CASES:
         run.update(reports={"evaluate": {"note": "The graph is too small to hold edges out."}})
         return
-    method = embedder_of(run.record, compute)
     check_memory(method, graph)
     embedding = _nonempty(method.embed(probe.graph), method, graph)
     run.save_embedding(replace(embedding, state={}), EVALUATION)
@@ -121,8 +134,10 @@ def _starting_point(run_id: str | None) -> tuple[Embedding | None, dict[str, Any
 
 def _can_start_from(method: Embedder, record: RunRecord) -> bool:
     settings = record.config["settings"]
-    same_width = settings.get("dim") == getattr(method.config, "dim", None)
-    return method.warm_starts and record.method == method.name and same_width
+    same_tables = all(
+        settings.get(name) == getattr(method.config, name, None) for name in ("dim", PROPAGATION)
+    )
+    return method.warm_starts and record.method == method.name and same_tables
 
 
 def _lags(embedding: Embedding, run: Run, graph: Graph) -> bool:

@@ -1,5 +1,6 @@
 """`refresh`: place new and changed nodes in the live space, and move no other."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +22,7 @@ from hetvec.flows.vectors.embed import Embedded
 from hetvec.flows.vectors.fitting import embedder_of
 from hetvec.flows.vectors.stability import in_own_space
 from hetvec.graph.embedding import Embedding, LabelVectors
-from hetvec.graph.graph import Graph
+from hetvec.graph.graph import Columns, Graph
 from hetvec.graph.hashing import hash_column, hash_edges, hash_nodes
 from hetvec.models.base import Compute, Embedder
 
@@ -65,7 +66,8 @@ def place_changed(run: Run, graph: Graph, compute: Compute) -> None:
     """Store the vectors of the changed nodes alone, and the whole embedding with them in it."""
     base = open_run(run.record.previous or "")
     method, live = embedder_of(run.record, compute), base.embedding()
-    changed = changed_nodes(_read_by(method, graph), _read_by(method, base.graph()))
+    merge = run.record.config.get("merge", {})
+    changed = changed_nodes(*(_read_by(method, each, merge) for each in (graph, base.graph())))
     for label, nodes in graph.nodes.items():
         part = live.labels.get(label)
         changed[graph.span(label)] |= part.nodes.rows_of(nodes.ids) < 0 if part else True
@@ -83,16 +85,21 @@ def place_changed(run: Run, graph: Graph, compute: Compute) -> None:
     run.update(counts=counts, reports={"fit": dict(placed.report)})
 
 
-def _read_by(method: Embedder, graph: Graph) -> Graph:
+def _read_by(method: Embedder, graph: Graph, merge: Mapping[str, str]) -> Graph:
     """For a method that reads no properties, a new name is no reason to move."""
     if method.reads_properties:
         return graph
-    weight = getattr(method.config, "weight", None)
+
+    def only(columns: Columns, names: Collection[str | None]) -> Columns:
+        return {name: column for name, column in columns.items() if name in names}
+
     nodes = {
-        label: replace(own, properties={}, other_labels=None) for label, own in graph.nodes.items()
+        label: replace(own, properties=only(own.properties, [merge.get(label)]), other_labels=None)
+        for label, own in graph.nodes.items()
     }
+    named = [getattr(method.config, setting, None) for setting in ("weight", "sign")]
     edges = {
-        relation: replace(own, properties={k: v for k, v in own.properties.items() if k == weight})
+        relation: replace(own, properties=only(own.properties, named))
         for relation, own in graph.edges.items()
     }
     return Graph(nodes, edges)

@@ -23,7 +23,7 @@ def similar(
     `node` is a name, an id or Label:id, and `to` the label to search, by default its own. The
     vectors are those of `run`, or those last published as `name`, or else the newest.
     """
-    stored = open_run(run) if run else _newest(name)
+    stored = vector_run(run, name)
     graph, embedding = stored.graph(), stored.embedding()
     label, row = find_node(graph, node)
     own = embedding.labels.get(label)
@@ -41,7 +41,10 @@ def similar(
     return pa.table({"label": pa.repeat(to, len(ids)), "id": ids, "name": names, "cosine": cosines})
 
 
-def _newest(name: str | None) -> Run:
+def vector_run(run: str | None, name: str | None) -> Run:
+    """The run with that id, or the last published as `name`, or else the newest with vectors."""
+    if run:
+        return open_run(run)
     made = [
         (record.published or record.started, record.id)
         for record in runs()

@@ -67,6 +67,8 @@ def fill_in(vectors: np.ndarray, links: csr_array, seeds: np.ndarray, wanted: np
     """Give the `wanted` nodes whose vectors are zero a mean of their neighbours', in place.
 
     They start as faint random vectors, which are all that counts where no node near has one.
+    Those keep to the last quarter of the columns: noise in the first, which say most about the
+    other nodes, would cost a classifier of those two points.
     """
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     found = lengths > SHORTEST
@@ -76,6 +78,7 @@ def fill_in(vectors: np.ndarray, links: csr_array, seeds: np.ndarray, wanted: np
     typical = np.median(lengths[found]) if found.any() else 1
     steps = scaled(links[rows], inverse(degrees(links[rows])))
     own = random_table(seeds[rows], vectors.shape[1]) * np.float32(1e-5 * typical)
+    own[:, : -max(own.shape[1] // 4, 16)] = 0
     for _ in range(_SMOOTHING_ROUNDS):
         vectors[rows] = own
         # More than half stays, or a node could cancel itself out over a negative loop.

@@ -24,6 +24,7 @@ _RESOLUTION = 3e-4
 _FILTER_GAIN = 3e3
 _HIGHEST_DEGREE = 24
 _MOST_ROUNDS = 12
+_FADING = 2
 
 
 def truncated_svd(
@@ -108,10 +109,24 @@ def top_eigenpairs(
     return values[:count], algebra.get(block[:, :count])
 
 
+def eigenmap(
+    factors: Sequence[csr_array], dim: int, seeds: np.ndarray, lowest: float, algebra: Algebra
+) -> np.ndarray:
+    """The top eigenvectors, the later ones faded as in a diffusion map.
+
+    Unfaded, as many of them as there are nodes would set all nodes at right angles. The first may
+    stand far from the rest and tell no nodes apart, so the fading is measured from the second.
+    """
+    values, vectors = top_eigenpairs(factors, dim, seeds, lowest, algebra=algebra)
+    drops = (values[:2][-1] - values).clip(0)
+    weights = np.sqrt((values - lowest).clip(0)) * np.exp(-_FADING * drops / (drops[-1] + 1e-5))
+    return vectors * weights.astype(np.float32)
+
+
 def _filtered(
     apply: Callable[..., None], block: Table, spare: Table, lowest: float, cut: float
 ) -> tuple[Table, Table]:
-    """The block under a polynomial that is small from `lowest` to `cut`, and the table left over."""
+    """The block under a polynomial that is small from `lowest` to `cut`, and the spare table."""
     half = min(max(cut - lowest, 1e-3), 1 - lowest - 1e-6) / 2
     centre = lowest + half
     degree = np.arccosh(_FILTER_GAIN) / np.arccosh((1 - centre) / half)
