@@ -1,7 +1,10 @@
 """Commands that make, query and withdraw vectors."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from inspect import cleandoc
+from shutil import get_terminal_size
+from textwrap import fill
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -27,19 +30,46 @@ PropertyArgument = Annotated[
 ]
 
 
-def methods(as_json: JsonOption = False) -> None:
-    """List the methods, with their settings and defaults."""
+def methods(
+    name: Annotated[str | None, typer.Argument(help="Show this one's settings.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the methods, or one's settings and defaults."""
     from hetvec.models import registry
 
+    if name is not None:
+        registry.lookup(name)
+    found = [method for method in registry.methods() if name in (None, method["name"])]
     if as_json:
-        print(json.dumps(registry.methods(), indent=2))
-        return
-    for method in registry.methods():
-        print(f"{method['name']} ({', '.join(method['kinds'])})\n  {method['summary']}")
-        for name, setting in method["settings"].items():
-            default = "" if setting["default"] is None else f"={json.dumps(setting['default'])}"
-            print(f"    {name + default:<26} {setting['description'] or ''}")
+        print(json.dumps(found, indent=2))
+    elif name is None:
+        _print_methods(found)
+    else:
+        print(f"{name} ({', '.join(found[0]['kinds'])})\n")
+        print(f"{cleandoc(registry.lookup(name).__doc__ or '')}\n")
+        settings = found[0]["settings"].items()
+        _print_pairs({_assignment(key, x["default"]): x["description"] for key, x in settings})
+
+
+def _print_methods(found: list[dict[str, Any]]) -> None:
+    by_kinds: dict[str, dict[str, str]] = {}
+    for method in found:
+        by_kinds.setdefault(", ".join(method["kinds"]), {})[method["name"]] = method["summary"]
+    for kinds, summaries in sorted(by_kinds.items(), key=lambda group: -len(group[1])):
+        print(kinds.capitalize())
+        _print_pairs(summaries)
         print()
+    print("`hetvec methods NAME` describes one, with its settings and their defaults.")
+
+
+def _print_pairs(texts: dict[str, str]) -> None:
+    width = max(get_terminal_size((120, 0)).columns, 60)
+    for name, text in texts.items():
+        print(fill(f"  {name:<26} {text or ''}", width, subsequent_indent=" " * 29))
+
+
+def _assignment(name: str, default: object) -> str:
+    return name if default is None else f"{name}={json.dumps(default)}"
 
 
 def embed(

@@ -17,6 +17,7 @@ from hetvec.models.base import (
     Objective,
     Ranker,
 )
+from hetvec.models.factorization import enhancement
 
 _METHODS = {
     "attribute-masking": "sets.masking:AttributeMasking",
@@ -90,8 +91,12 @@ def create(
         raise SettingsError(
             f"{name} is no {kind.__name__.lower()}. Choose one of: {', '.join(names(kind))}."
         )
-    config = validated(method.Config, settings or {}, f"{name} setting")
-    return cast(MethodT, method(config, compute or Compute()))
+    own, what, propagated = dict(settings or {}), f"{name} setting", False
+    if kind in (Method, Embedder) and enhancement.offers_option(method):
+        propagated = validated(enhancement.Option, own, what).spectral_propagation
+        own.pop(enhancement.SETTING, None)
+    made = method(validated(method.Config, own, what), compute or Compute())
+    return cast(MethodT, enhancement.Propagated(cast(Embedder, made)) if propagated else made)
 
 
 def validated(model: type[ModelT], values: Mapping[str, Any], what: str) -> ModelT:
@@ -121,13 +126,15 @@ def methods() -> list[dict[str, Any]]:
 
 
 def _describe(method: type[Method]) -> dict[str, Any]:
-    defaults = method.Config().model_dump(mode="json")
+    configs = [method.Config] + [enhancement.Option] * enhancement.offers_option(method)
     return {
         "name": method.name,
         "kinds": [kind.__name__.lower() for kind in _KINDS if issubclass(method, kind)],
         "summary": (method.__doc__ or "").strip().partition("\n")[0],
         "settings": {
             name: {"default": defaults[name], "description": field.description}
-            for name, field in method.Config.model_fields.items()
+            for config in configs
+            for defaults in [config().model_dump(mode="json")]
+            for name, field in config.model_fields.items()
         },
     }
