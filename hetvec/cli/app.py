@@ -6,6 +6,7 @@ import typer
 
 from hetvec.cli import (
     building,
+    communities,
     comparing,
     dashboard,
     database,
@@ -44,6 +45,8 @@ app.command()(records.associate)
 app.command()(records.changes)
 app.command()(predictions.explain)
 app.command()(vectors.similar)
+app.command()(communities.cluster)
+app.command()(communities.facets)
 app.command()(matching.match)
 app.command()(pipelines.init)
 app.command()(pipelines.run)

@@ -1,0 +1,1 @@
+"""Communities from node vectors, and how good they are."""
