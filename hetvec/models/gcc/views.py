@@ -10,6 +10,7 @@ from numba import njit
 from hetvec.graph.graph import Graph
 from hetvec.graph.sets import GraphSet
 from hetvec.models.adjacency import adjacency
+from hetvec.models.gcc.eigen import leading_vectors
 from hetvec.models.gnn.subgraph import first_above
 from hetvec.models.sets.groups import Groups
 
@@ -74,33 +75,30 @@ class Viewer:
         return Views(starts, indptr, indices, inputs)
 
     def _walk(self, centres: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Where each view starts, and its nodes in ascending order."""
         draws = rng.random((len(centres), self.walk_length, 2))
-        return _walk(self.indptr, self.indices, centres.astype(np.int64), self.restart, draws)
+        visits = _visits(self.indptr, self.indices, centres.astype(np.int64), self.restart, draws)
+        visits.sort(axis=1)
+        is_new = np.diff(visits, axis=1, prepend=-1) > 0
+        return np.r_[0, np.cumsum(is_new.sum(axis=1))], visits[is_new]
 
 
 @njit(nogil=True, cache=True)
-def _walk(
+def _visits(
     indptr: np.ndarray, indices: np.ndarray, centres: np.ndarray, restart: float, draws: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes, ascending, that a walk with restarts from each centre visits."""
-    length = draws.shape[1]
-    starts = np.zeros(len(centres) + 1, np.int64)
-    nodes = np.empty(len(centres) * (length + 1), np.int64)
-    visited = np.empty(length + 1, np.int64)
+) -> np.ndarray:
+    """For each centre, itself and the nodes that a walk with restarts from it visits."""
+    visits = np.empty((len(centres), draws.shape[1] + 1), np.int64)
     for view, centre in enumerate(centres):
-        visited[:] = node = centre
-        for step in range(length if indptr[centre + 1] > indptr[centre] else 0):
+        visits[view, -1], node = centre, centre
+        for step in range(draws.shape[1]):
             degree = indptr[node + 1] - indptr[node]
-            visited[step] = indices[indptr[node] + int(draws[view, step, 0] * degree)]
-            node = centre if draws[view, step, 1] < restart else visited[step]
-        visited.sort()
-        end = starts[view]
-        for step in range(length + 1):
-            if step == 0 or visited[step] != visited[step - 1]:
-                nodes[end] = visited[step]
-                end += 1
-        starts[view + 1] = end
-    return starts, nodes[: starts[-1]]
+            if degree > 0:
+                node = indices[indptr[node] + int(draws[view, step, 0] * degree)]
+            visits[view, step] = node
+            if draws[view, step, 1] < restart:
+                node = centre
+    return visits
 
 
 @njit(nogil=True, cache=True)
@@ -149,20 +147,20 @@ def _place(
     first: int, last: int, indptr: np.ndarray, indices: np.ndarray, width: int, inputs: np.ndarray
 ) -> None:
     """Write a view's leading eigenvectors of D^-1/2 A D^-1/2, each row at length 1."""
-    roots = np.sqrt(indptr[first + 1 : last + 1] - indptr[first:last])
     matrix = np.zeros((last - first, last - first), np.float32)
+    centre = 0
+    for row in range(first, last):
+        centre = row - first if inputs[row, -1] else centre
+        for other in indices[indptr[row] : indptr[row + 1]]:
+            degrees = (indptr[row + 1] - indptr[row]) * (indptr[other + 1] - indptr[other])
+            matrix[row - first, other - first] = 1 / np.sqrt(np.float32(degrees))
+    vectors = leading_vectors(matrix, width, _LEAST_EIGENVALUE)
     for row in range(last - first):
-        for other in indices[indptr[first + row] : indptr[first + row + 1]]:
-            matrix[row, other - first] = 1 / (roots[row] * roots[other - first])
-    values, vectors = np.linalg.eigh(matrix)
-    centre = inputs[first:last, -1].argmax()
-    for row in range(last - first):
-        position, length = inputs[first + row], 1e-12
-        for column in range(min(width, last - first)):
-            if values[-1 - column] > _LEAST_EIGENVALUE:
-                # An eigenvector's sign is arbitrary, so the centre fixes it.
-                sign = -1.0 if vectors[centre, -1 - column] < 0 else 1.0
-                position[column] = sign * vectors[row, -1 - column]
-                length += position[column] ** 2
-        for column in range(width):
-            position[column] /= np.sqrt(length)
+        square = 1e-8
+        for entry in vectors[row]:
+            square += entry * entry
+        scale = 1 / np.sqrt(square)
+        for column in range(vectors.shape[1]):
+            # An eigenvector's sign is arbitrary, so the centre fixes it.
+            signed = -scale if vectors[centre, column] < 0 else scale
+            inputs[first + row, column] = signed * vectors[row, column]
