@@ -1,6 +1,7 @@
-"""HGT from scratch against HGT pre-trained with GPT-GNN, with default settings.
+"""Pre-training with default settings: each objective against none on HGT, and DGI's own scores.
 
-python -m benchmarks.pretraining [classes] [links] [retrain] [speed] [--device D] [--processes N]
+python -m benchmarks.pretraining [objectives] [ablation] [dgi] [retrain] [speed]
+    [--seeds N] [--device D] [--processes N]
 """
 
 import argparse
@@ -27,75 +28,86 @@ CLASSES = {
     "imdb": {"classify": "Movie.label"},
     "acm_heco": {"classify": "Paper.label"},
 }
+LINKS = {"hetionet_core": {"link": "TREATS"}, "disease_kg": {"link": "TREATS"}}
 CURVE = (0.1, 0.2, 0.5, 1)
-OBJECTIVES = {
-    "gpt-gnn": {},
-    "earlier years only": {},
+OBJECTIVES = ("gpt-gnn", "gae", "graphsage-unsupervised", "dgi")
+ABLATIONS = {
     "edges only": {"attribute_weight": 0},
     "attributes only": {"edge_weight": 0},
+    "earlier years only": {},
 }
 
 
-def scores(name, task, shares, arm, seed, device):
-    """One arm's test score at each share of the labels. Both arms have the same inputs."""
+def fine_tuned(name, task, shares, arm, seed, device):
+    """One arm's test score at each share of the labels. All arms have the same network."""
     graph, compute = public_graph(name), Compute(seed, device)
     if name == "ieee_vis":
         papers = graph.nodes["Paper"].properties
         papers["label"] = pc.replace_substring(papers["label"], "SciVis", "Vis")
     results = {}
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) if arm in OBJECTIVES else None
+        folder = None if arm == "none" else Path(scratch)
         if folder:
             trial = prepare(graph, Task(**task), seed)
             seen = trial.past() if arm == "earlier years only" else trial.graph
-            registry.create("gpt-gnn", Method, OBJECTIVES[arm], compute).pretrain(seen, folder)
+            objective = "gpt-gnn" if arm in ABLATIONS else arm
+            settings = {"encoder": "hgt", **ABLATIONS.get(arm, {})}
+            registry.create(objective, Method, settings, compute).pretrain(seen, folder)
         for share in shares:
             trial = prepare(graph, Task(**task, label_share=share), seed)
             score = trial.score(trial.fit(registry.create("hgt", Method, {}, compute), folder))
-            results[name, arm, share] = score.scores[score.metric]
-            if arm == "scratch":
-                results[name, score.baseline_name, share] = score.baseline[score.metric]
-            print(name, arm, share, seed, score.scores, score.baseline, file=sys.stderr, flush=True)
+            row = f"{name} {share:.0%}"
+            if arm == "none":
+                results[row, "baseline"] = score.baseline[score.metric]
+            results[row, arm] = score.scores[score.metric]
     return results
 
 
-def table(jobs, options):
-    """Run (name, task, shares, arm, seed) jobs, and print each cell's mean and deviation."""
+def frozen(name, seed, device):
+    """DGI's vectors under the linear head, on the Planetoid split."""
+    trial = prepare(public_graph(name), Task(classify="Paper.label"), seed)
+    fit = trial.fit(registry.create("dgi", Method, {}, Compute(seed, device)))
+    return {(name, "dgi"): trial.score(fit).scores["accuracy"]}
+
+
+def table(work, jobs, options):
+    """Run each job with each seed, and print each cell's mean and standard deviation."""
     cells = defaultdict(lambda: defaultdict(list))
     if options.processes > 1:
         os.environ["HETVEC_THREADS"] = "1"
     with ProcessPoolExecutor(options.processes, get_context("spawn")) as pool:
-        for job in [pool.submit(scores, *job, options.device) for job in jobs]:
-            for (name, arm, share), value in job.result().items():
-                cells[name, arm][share].append(value)
-    for (name, arm), by_share in sorted(cells.items()):
-        texts = (
-            f"{share:.0%}: {np.mean(values):.3f} ± {np.std(values, ddof=1):.3f}"
-            for share, values in by_share.items()
-        )
-        print_row(name, arm, *texts)
+        runs = [(*job, seed) for seed in range(options.seeds) for job in jobs]
+        futures = [pool.submit(work, *run, options.device) for run in runs]
+        for run, future in zip(runs, futures, strict=True):
+            print(run[-1], future.result(), file=sys.stderr, flush=True)
+            for (row, column), value in future.result().items():
+                cells[row][column].append(value)
+    columns = list(dict.fromkeys(column for row in cells.values() for column in row))
+    print_row("", *columns)
+    for name, row in cells.items():
+        texts = {key: f"{np.mean(x):.3f} ± {np.std(x, ddof=1):.3f}" for key, x in row.items()}
+        print_row(name, *(texts.get(column, "") for column in columns))
 
 
-def classes(options):
-    jobs = []
-    for arm in ("gpt-gnn", "scratch", "earlier years only", "edges only", "attributes only"):
-        for name, task in CLASSES.items():
-            # acm_heco's whole training set is 20 labels a class.
-            few = (1,) if name == "acm_heco" else CURVE[:1]
-            shares = CURVE if arm in ("gpt-gnn", "scratch") else few
-            if arm != "earlier years only" or "split" in task:
-                jobs += [(name, task, shares, arm, seed) for seed in range(3)]
-    table(jobs, options)
+def objectives(options):
+    tasks = [(name, task, CURVE) for name, task in CLASSES.items()]
+    tasks += [(name, task, (1,)) for name, task in LINKS.items()]
+    table(fine_tuned, [(*task, arm) for task in tasks for arm in ("none", *OBJECTIVES)], options)
 
 
-def links(options):
+def ablation(options):
+    # acm_heco's whole training set is 20 labels a class.
     jobs = [
-        (name, {"link": "TREATS"}, (1,), arm, seed)
-        for arm in ("gpt-gnn", "scratch")
-        for name, seeds in (("disease_kg", 3), ("hetionet_core", 10))
-        for seed in range(seeds)
+        (name, task, (1,) if name == "acm_heco" else CURVE[:1], arm)
+        for name, task in CLASSES.items()
+        for arm in ABLATIONS
+        if arm != "earlier years only" or "split" in task
     ]
-    table(jobs, options)
+    table(fine_tuned, jobs, options)
+
+
+def dgi(options):
+    table(frozen, [("cora",), ("citeseer",)], options)
 
 
 def retrain(options):
@@ -133,11 +145,12 @@ def speed(options):
         print_row("train hgt --link TREATS", seconds)
 
 
-PARTS = {part.__name__: part for part in (classes, links, retrain, speed)}
+PARTS = {part.__name__: part for part in (objectives, ablation, dgi, retrain, speed)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--processes", type=int, default=1)
     arguments = parser.parse_args()

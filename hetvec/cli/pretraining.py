@@ -60,11 +60,4 @@ def pretrain(
         within=within or (),
         outside=outside or (),
     )
-    record = stored.record
-    size, losses = record.counts["pretrained_on"], record.reports["fit"]["losses"]
-    print(
-        f"Pre-trained on {size['nodes']:,} nodes and {size['edges']:,} edges in "
-        f"{record.timings['fit']:.0f} s on {record.devices['fit']}. "
-        f"The loss went from {losses[0]:.2f} to {losses[-1]:.2f}.\n"
-        f"Stored as {name!r} in {stored.folder}. Fine-tune it with `hetvec train --pretrained`."
-    )
+    print(f"{stored} Fine-tune it with `hetvec train --pretrained`.")

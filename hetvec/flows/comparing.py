@@ -23,7 +23,7 @@ from hetvec.flows.source import GraphSource, read_source
 from hetvec.flows.train_spec import TrainSpec
 from hetvec.flows.training import stored_encoder, trial_for
 from hetvec.models import registry
-from hetvec.models.base import ClassProblem, Fit, Method
+from hetvec.models.base import ClassProblem, Encoder, Fit, Method, Objective
 from hetvec.progress import progress
 from hetvec.tasks.metrics import Evaluation, f1_by, top_classes
 from hetvec.tasks.noise import RATES, noisy_trials
@@ -138,7 +138,9 @@ def _judge(rates: Sequence[float], trial: Trial, method: Method, encoder: Path |
         if fit.predict_on:
             evaded = replace(fit, predict=fit.predict_on(other.graph))
             noisy[kind, "evasion", rate] = trial.score(evaded).scores
-    return _Result(evaluation, _validation(trial, fit), seconds, noisy)
+    can_be_pretrained = isinstance(method, Encoder | Objective)
+    validation = _validation(trial, fit) if can_be_pretrained else None
+    return _Result(evaluation, validation, seconds, noisy)
 
 
 def _validation(trial: Trial, fit: Fit) -> float | None:

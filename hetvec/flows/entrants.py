@@ -7,11 +7,13 @@ from typing import Any
 from hetvec.errors import SettingsError, unknown
 from hetvec.flows.pretraining import encoder_folder
 from hetvec.flows.train_spec import TrainSpec
+from hetvec.models import registry
+from hetvec.models.factorization import enhancement
 from hetvec.models.training.stored import network_in
 
 # Beside the task's own method: other ways to read a graph that need no torch, and take seconds.
-_FOR_CLASSES = ("label-propagation", "metapath2vec")
-_FOR_LINKS = ("metapath2vec",)
+_FOR_CLASSES = ("label-propagation", "metapath2vec", "prone")
+_FOR_LINKS = ("metapath2vec", "prone")
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ def _configured(
         # An objective also has the settings of its encoder.
         chosen = spec.model_copy(update={"settings": {"encoder": given["encoder"]}})
         fields = set(dict(chosen.create().config))
+    if enhancement.offers_option(registry.lookup(name)):
+        fields.add(enhancement.SETTING)
     spec = spec.model_copy(update={"settings": {x: given[x] for x in given if x in fields}})
     spec.create()
     return spec, fields | {f"{name}.{field}" for field in fields}

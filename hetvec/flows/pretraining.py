@@ -39,6 +39,16 @@ class Pretrained:
     record: RunRecord
     folder: Path
 
+    def __str__(self) -> str:
+        record = self.record
+        size, losses = record.counts["pretrained_on"], record.reports["fit"]["losses"]
+        return (
+            f"Pre-trained on {size['nodes']:,} nodes and {size['edges']:,} edges in "
+            f"{record.timings['fit']:.0f} s on {record.devices['fit']}. "
+            f"The loss went from {losses[0]:.2f} to {losses[-1]:.2f}.\n"
+            f"Stored as {record.name!r} in {self.folder}."
+        )
+
 
 def pretrain(
     objective: str = "gpt-gnn",

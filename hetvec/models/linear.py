@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax, softmax
 
 from hetvec.graph.embedding import Embedding, unit_rows
@@ -15,6 +15,7 @@ from hetvec.models.ranking import known_pairs, partner_matrix, query_first
 _PENALTIES = (3.0, 0.3, 0.03, 0.003)
 _USUAL_PENALTY = 0.3
 _ENOUGH_TO_CHOOSE = 30
+_ROWS_FOR_SPREAD = 5000
 _MOST_PAIRS = 2000
 _RIVALS = 100
 
@@ -53,28 +54,47 @@ def logistic_weights(
 def classify_rows(x: np.ndarray, problem: ClassProblem) -> Fit:
     """Logistic regression on a label's float32 rows, of about unit length.
 
-    Validation picks the penalty, where it has enough rows to tell.
+    Validation picks the penalty, where it has enough rows to tell. A high penalty may order the
+    classes best and yet flatten the chances, so each is judged at the sharpness that suits it.
     """
     x = x - x.mean(axis=0)
+    multilabel, truth = problem.multilabel, problem.validation_targets
 
     def weights_for(penalty: float) -> np.ndarray:
-        return logistic_weights(
-            x[problem.train], problem.train_targets, problem.multilabel, penalty
-        )
+        return logistic_weights(x[problem.train], problem.train_targets, multilabel, penalty)
 
-    def validation_loss(weights: np.ndarray) -> float:
-        logits = x[problem.validation] @ weights[:-1] + weights[-1]
-        return cross_entropy(logits, problem.validation_targets, problem.multilabel)
+    def logits(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return x[rows] @ weights[:-1] + weights[-1]
 
-    can_choose = len(problem.validation) >= _ENOUGH_TO_CHOOSE
-    penalties = _PENALTIES if can_choose else [problem.chosen.get("penalty", _USUAL_PENALTY)]
-    fits = {penalty: weights_for(penalty) for penalty in penalties}
-    penalty = min(fits, key=lambda penalty: validation_loss(fits[penalty]))
-    weights = fits[penalty]
-    return Fit(
-        lambda rows: probabilities(x[rows] @ weights[:-1] + weights[-1], problem.multilabel),
-        {"penalty": penalty},
-    )
+    def spread(weights: np.ndarray) -> float:
+        """A refit has more rows and so larger weights. It keeps this, rather than the factor."""
+        some = np.arange(0, len(x), 1 + len(x) // _ROWS_FOR_SPREAD)
+        return float(logits(weights, some).std(axis=1).mean())
+
+    if len(problem.validation) >= _ENOUGH_TO_CHOOSE:
+        fits = {penalty: weights_for(penalty) for penalty in _PENALTIES}
+        for weights in () if multilabel else fits.values():
+            weights *= _sharpness(logits(weights, problem.validation), truth)
+        tried = {penalty: logits(fits[penalty], problem.validation) for penalty in fits}
+        penalty = min(fits, key=lambda each: cross_entropy(tried[each], truth, multilabel))
+        weights = fits[penalty]
+        chosen = {"penalty": penalty} | ({} if multilabel else {"spread": spread(weights)})
+    else:
+        chosen = {"penalty": _USUAL_PENALTY, **problem.chosen}
+        weights = weights_for(chosen["penalty"])
+        if "spread" in chosen:
+            weights *= chosen["spread"] / (spread(weights) or 1)
+    return Fit(lambda rows: probabilities(logits(weights, rows), multilabel), chosen)
+
+
+def _sharpness(logits: np.ndarray, targets: np.ndarray) -> float:
+    """The factor with the least log loss. One row's worth of doubt keeps it finite."""
+    soft = targets + 1 / targets.size
+
+    def loss(log_factor: float) -> float:
+        return -(soft * log_softmax(logits * np.exp(log_factor), axis=1)).sum()
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-2, 5), options={"xatol": 0.01}).x))
 
 
 def classify_vectors(graph: Graph, problem: ClassProblem, embedding: Embedding) -> Fit:
