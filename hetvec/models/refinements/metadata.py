@@ -66,7 +66,7 @@ class Metadata:
         return cls(names, bases)
 
     def separate(self, free: np.ndarray, explained: np.ndarray) -> None:
-        """In place: take the metadata's directions out of `free`, and all others from `explained`."""
+        """In place: `free` loses the metadata's directions, and `explained` all others."""
         kept = [basis.T @ explained[span] for span, basis in self.bases]
         explained[:] = 0
         for (span, basis), part in zip(self.bases, kept, strict=True):
@@ -75,7 +75,7 @@ class Metadata:
 
 
 def _values(name: str, column: pa.Array) -> np.ndarray:
-    """A property as [nodes, columns]: numbers standardised, and else a 0/1 column for each value."""
+    """A property as [nodes, columns]: numbers standardised, or else 0/1 for each value."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if column.null_count == len(column):

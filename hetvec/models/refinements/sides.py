@@ -27,7 +27,7 @@ _HITS_STEPS = 30
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class OneSideWalks(Corpus):
-    """Every other node of the `zigzags`, which end before each step with probability `stop`."""
+    """Every other node of the `zigzags`, which end after each step with probability `stop`."""
 
     zigzags: Corpus
     stop: float
