@@ -5,6 +5,7 @@ one, it does not follow a real change. So each node learns at a pace set by its 
 """
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from numba import njit
@@ -12,6 +13,7 @@ from numba import njit
 from hetvec.graph.graph import Graph
 from hetvec.graph.hashing import hash_text, mix, node_keys
 from hetvec.models.adjacency import edge_weights
+from hetvec.models.parallel import in_parallel
 from hetvec.models.walks.base import WalkConfig
 
 _SKETCH = 8
@@ -23,17 +25,21 @@ def describe(graph: Graph, config: WalkConfig) -> dict[str, np.ndarray]:
 
     The squared distance between two such sums estimates how many edges differ.
     """
-    keys = np.concatenate([node_keys(graph, label) for label in graph.nodes])
+    keys = np.concatenate(list(in_parallel(partial(node_keys, graph), graph.nodes)))
     sketches = np.zeros((graph.num_nodes, _SKETCH), np.float32)
-    for relation, edges in graph.edges.items():
-        weights = edge_weights(graph, relation, config.weight)
-        source, target = graph.span(relation.source), graph.span(relation.target)
-        for own, ends, other, far_ends in [
-            (source, edges.source, target, edges.target),
-            (target, edges.target, source, edges.source),
-        ]:
-            signs = mix(keys[other] ^ hash_text(relation.type)).astype(np.uint8)
-            _add_signs(sketches[own], ends, signs[far_ends], weights)
+    weights = {relation: edge_weights(graph, relation, config.weight) for relation in graph.edges}
+
+    def sketch(label: str) -> None:
+        for relation, edges in graph.edges.items():
+            for own, ends, other, far_ends in [
+                (relation.source, edges.source, relation.target, edges.target),
+                (relation.target, edges.target, relation.source, edges.source),
+            ]:
+                if own == label:
+                    signs = mix(keys[graph.span(other)] ^ hash_text(relation.type)).astype(np.uint8)
+                    _add_signs(sketches[graph.span(own)], ends, far_ends, signs, weights[relation])
+
+    list(in_parallel(sketch, graph.nodes))
     settings = np.array([hash_text(config.model_dump_json())]).view(np.int64)
     return {"keys": keys.view(np.int64), "sketches": sketches, "settings": settings}
 
@@ -51,8 +57,11 @@ def paces(before: Mapping[str, np.ndarray], now: Mapping[str, np.ndarray]) -> np
 
 
 @njit(nogil=True, cache=True)
-def _add_signs(sums: np.ndarray, rows: np.ndarray, bits: np.ndarray, weights: np.ndarray) -> None:
+def _add_signs(
+    sums: np.ndarray, rows: np.ndarray, far_ends: np.ndarray, bits: np.ndarray, weights: np.ndarray
+) -> None:
     for edge in range(len(rows)):
         weight = weights[edge] if len(weights) else np.float32(1)
+        row, signs = rows[edge], bits[far_ends[edge]]
         for place in range(_SKETCH):
-            sums[rows[edge], place] += weight * np.float32(2 * (bits[edge] >> place & 1) - 1)
+            sums[row, place] += weight * np.float32(2 * (signs >> place & 1) - 1)

@@ -18,8 +18,10 @@ _DENSE_DEGREE = 6
 
 
 def is_dense(walks: GraphWalks) -> bool:
-    linked = np.count_nonzero(np.bincount(walks.neighbours.items))
-    return bool(len(walks.neighbours.items) >= _DENSE_DEGREE * linked)
+    items = walks.neighbours.items
+    linked = np.zeros(items.max() + 1, bool)
+    linked[items] = True
+    return bool(len(items) >= _DENSE_DEGREE * np.count_nonzero(linked))
 
 
 def give_head_start(model: SkipGram, walks: GraphWalks) -> None:

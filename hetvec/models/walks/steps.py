@@ -1,12 +1,13 @@
 """Where each node can go in one step of a metapath."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numba import njit
 
 from hetvec.graph.graph import Graph
 from hetvec.models.adjacency import edge_weights
+from hetvec.models.parallel import in_parallel
 from hetvec.models.walks.choices import Choices, make_choices
 from hetvec.models.walks.metapaths import Step
 
@@ -20,29 +21,32 @@ def step_choices(
     """
     relations = {relation for step in steps for relation in step.forward + step.backward}
     weights = {relation: edge_weights(graph, relation, weight) for relation in relations}
-    bases, parts, lists = {}, [], 0
-    for step in steps:
+    bases, lists = {}, 0
+    parts: dict[Step, list[tuple]] = {step: [] for step in steps}
+    for step, own in parts.items():
         bases[step] = lists - graph.offsets[step.source]
         for relation in dict.fromkeys(step.forward + step.backward):
             edges, mass = graph.edges[relation], weights[relation]
             along, against = relation in step.forward, relation in step.backward
             shifts = lists, graph.offsets[step.target]
             if along:
-                parts.append((edges.source, edges.target, mass, True, *shifts))
+                own.append((edges.source, edges.target, mass, True, *shifts))
             if against:
                 # A self-loop is one edge, and going along it has already counted it.
-                parts.append((edges.target, edges.source, mass, not along, *shifts))
+                own.append((edges.target, edges.source, mass, not along, *shifts))
         lists += len(graph.nodes[step.source])
 
+    def run(kernel: Callable[..., None], *outputs: np.ndarray) -> None:
+        """Steps fill lists of their own, so they can run side by side."""
+        list(in_parallel(lambda own: [kernel(*part, *outputs) for part in own], parts.values()))
+
     indptr = np.zeros(lists + 2, np.int64)
-    for part in parts:
-        _count(*part, indptr[2:])
+    run(_count, indptr[2:])
     np.cumsum(indptr, out=indptr)
     items = np.empty(indptr[-1], np.int32)
     weighted = any(len(mass) for mass in weights.values())
     masses = np.ones(len(items) if weighted else 0, np.float32)
-    for part in parts:
-        _fill(*part, indptr[1:], items, masses)
+    run(_fill, indptr[1:], items, masses)
     return make_choices(indptr[:-1], items, masses if weighted else None), bases
 
 

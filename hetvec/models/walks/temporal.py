@@ -17,7 +17,7 @@ from hetvec.models.adjacency import edge_weights
 from hetvec.models.walks.choices import Choices, make_choices, random_bits
 from hetvec.models.walks.corpus import END, GraphWalks, shared_out, shuffled_starts
 
-# How many edges a step tries, looking for one that is not the way back at the same moment.
+# How often a step may draw the way back at the same moment, before it takes the soonest other edge.
 _TRIES = 8
 
 
@@ -147,7 +147,11 @@ def _walk(
                 if neighbours.items[slot] != before or times[slot] != arrival:
                     break
             else:
-                break
+                slot = start
+                while slot < stop and neighbours.items[slot] == before and times[slot] == arrival:
+                    slot += 1
+                if slot == stop:
+                    break
             before, here, arrival = here, neighbours.items[slot], times[slot]
             now = arrival if arrival < np.inf else now
             walks[w, position] = here

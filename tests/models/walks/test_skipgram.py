@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 import torch
 
+from hetvec.errors import SettingsError
+from hetvec.models.adjacency import adjacency
+from hetvec.models.base import Compute
 from hetvec.models.device import Device, resolve_device
-from hetvec.models.walks import skipgram_gpu
+from hetvec.models.walks import skipgram_gpu, training
 from hetvec.models.walks.choices import make_choices
 from hetvec.models.walks.corpus import END
+from hetvec.models.walks.second_order import second_order_walks
 from hetvec.models.walks.skipgram import Noise, SkipGram, sample_noise
-from hetvec.models.walks.walker import metapath_walks
+from hetvec.models.walks.walker import metapath_walks, uniform_walks
 from tests.graphs import clinic, make_graph
 
 ENGINES = ["numba", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("torch", "triton"))]
@@ -119,3 +123,78 @@ def test_triton_makes_the_cpus_walks_and_noise(metapaths):
     job = range(2**31 - 100, 2**31 + 100)
     for actual, expected in zip(sample(job), model.sample(walks, job), strict=True):
         np.testing.assert_array_equal(actual.cpu().numpy(), expected)
+
+
+def small_model(rate=2e-6):
+    noise = Noise(
+        make_choices(np.arange(2), np.array([3]), None), np.zeros(300, np.int32), np.ones(300)
+    )
+    model = SkipGram.untrained(noise, 16, window=2, negatives=3, rate=rate, seed=0)
+    model.vectors[:], model.context[:] = np.random.default_rng(0).normal(size=(2, 300, 16)) / 4
+    return model
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("q", [1, 2])
+def test_one_table_for_both_sides_takes_both_gradients(engine, q):
+    # With q = 2 the walks come from the host.
+    walks = second_order_walks(adjacency(clinic()), 10, 1, q, seed=0)
+    model = small_model(rate=2e-5)
+    model, before = replace(model, context=model.vectors), model.vectors.copy()
+    run(engine, model, walks, range(10), count=10**9)
+    step = model.rate * sum(gradient(walks.make(0, 10), before, before, np.full(300, 3), 2, 3))
+    assert np.linalg.norm(model.vectors - before - step) < 0.03 * np.linalg.norm(step)
+
+
+@pytest.fixture
+def small_gpu(monkeypatch):
+    """Make a device that runs out of memory for a batch of more walks than it is given."""
+
+    def limit(most_walks):
+        real = skipgram_gpu._sampler
+
+        def sampler(*arguments):
+            sample = real(*arguments)
+
+            def within_limit(batch):
+                if len(batch) > most_walks:
+                    raise torch.OutOfMemoryError
+                return sample(batch)
+
+            return within_limit
+
+        # Without a GPU, torch's other name for the CPU stands in.
+        found = resolve_device("auto")
+        device = found if found.is_cuda else Device("cpu:0", "a stand-in")
+        monkeypatch.setattr(skipgram_gpu, "_sampler", sampler)
+        monkeypatch.setattr(training, "resolve_device", lambda _: device)
+        monkeypatch.setattr(training, "_WORTH_A_GPU", 0)
+        return device
+
+    return limit
+
+
+@pytest.mark.gpu
+def test_out_of_memory_shrinks_the_batch_and_trains_each_walk_once(small_gpu):
+    walks, device = uniform_walks(adjacency(clinic()), 10, seed=0), small_gpu(most_walks=7)
+    model = small_model()
+    before = model.vectors.copy(), model.context.copy()
+    report = training.train(model, walks, 10**9, Compute(), part=range(45))
+    assert report["device"] == device.description
+    step = model.rate * gradient(walks.make(0, 45), *before, np.full(300, 3), 2, 3)[0]
+    assert np.linalg.norm(model.vectors - before[0] - step) < 0.03 * np.linalg.norm(step)
+
+
+@pytest.mark.gpu
+def test_a_model_that_does_not_fit_moves_to_the_cpu_unless_cuda_was_asked_for(
+    small_gpu, monkeypatch
+):
+    monkeypatch.setenv("HETVEC_THREADS", "1")
+    walks, device = uniform_walks(adjacency(clinic()), 10, seed=0), small_gpu(most_walks=0)
+    moved, on_cpu = small_model(0.02), small_model(0.02)
+    with pytest.raises(SettingsError, match="do not fit"):
+        training.train(moved, walks, 600, Compute(device="cuda"))
+    report = training.train(moved, walks, 600, Compute())
+    assert report["device"] == f"cpu, since {device.description} ran out of memory"
+    run("numba", on_cpu, walks, range(600), 600)
+    np.testing.assert_array_equal(moved.vectors, on_cpu.vectors)
