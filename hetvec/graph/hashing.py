@@ -7,6 +7,7 @@ from hashlib import blake2b
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hetvec.graph.graph import Columns, Graph, Nodes, Relation
 
@@ -42,6 +43,17 @@ def hash_column(column: pa.Array) -> np.ndarray:
 def node_keys(graph: Graph, label: str) -> np.ndarray:
     """A uint64 for each of a label's nodes, which depends on its label and id alone."""
     return mix(hash_column(graph.nodes[label].ids) ^ hash_text(label))
+
+
+def all_node_keys(graph: Graph) -> np.ndarray:
+    """The `node_keys` of every label, in the graph's index order."""
+    return np.concatenate([np.empty(0, np.uint64), *(node_keys(graph, x) for x in graph.nodes)])
+
+
+def indices_of_keys(graph: Graph, keys: np.ndarray) -> np.ndarray:
+    """The index of the node that has each key, or -1 where there is none."""
+    found = pc.index_in(pa.array(keys), pa.array(all_node_keys(graph)))
+    return found.fill_null(-1).to_numpy()
 
 
 def hash_edges(graph: Graph, relation: Relation, ids: dict[str, np.ndarray]) -> np.ndarray:

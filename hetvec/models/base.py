@@ -66,8 +66,10 @@ class Embedder(Method[ConfigT], ABC):
 
     warm_starts: ClassVar[bool] = False
     near_means: ClassVar[Literal["neighbourhood", "role"]] = "neighbourhood"
-    # Beyond the edge property that its setting `weight` names.
+    # Beyond the edge properties that its settings `weight` and `sign` name.
     reads_properties: ClassVar[bool] = False
+    # Why `spectral_propagation` must not be applied to its vectors, if so.
+    refuses_propagation: ClassVar[str] = ""
 
     @abstractmethod
     def embed(self, graph: Graph, start: Embedding | None = None) -> Embedding:

@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 
 from hetvec.graph.graph import Graph
-from hetvec.graph.hashing import mix, node_keys
+from hetvec.graph.hashing import all_node_keys, mix
 from hetvec.models.factorization.algebra import CPU, blocks
 from hetvec.models.sparse import zeros
 from hetvec.models.walks.choices import fraction, random_bits
@@ -16,8 +16,7 @@ from hetvec.models.walks.choices import fraction, random_bits
 
 def node_seeds(graph: Graph, seed: int = 0) -> np.ndarray:
     """A uint64 for each node, from its label, its id and `seed`."""
-    keys = [np.empty(0, np.uint64), *(node_keys(graph, label) for label in graph.nodes)]
-    return mix(np.concatenate(keys) ^ mix(np.array([seed % 2**64], np.uint64)))
+    return mix(all_node_keys(graph) ^ mix(np.array([seed % 2**64], np.uint64)))
 
 
 def random_table(seeds: np.ndarray, width: int) -> np.ndarray:
