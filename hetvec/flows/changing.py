@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,7 @@ from hetvec.flows.source import GraphSource, read_source
 from hetvec.flows.store.pruning import pruned_run
 from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.run import Run
-from hetvec.graph.graph import Graph
+from hetvec.graph.graph import Columns, Graph
 from hetvec.models.registry import validated
 from hetvec.tasks.dates import DAY, Dates, first_iso_date
 from hetvec.tasks.records.changes import KINDS, Changes, find_changes
@@ -54,6 +54,13 @@ class Comparison:
 
     def places(self, kind: str) -> np.ndarray:
         return np.flatnonzero(self.found.kind == KINDS.index(kind))
+
+    def of_node(self, row: int) -> Comparison:
+        """The changes of one source."""
+        pairing, found = self.pairing, self.found
+        [row] = pairing.counted_as(pairing.join.source, np.array([row]))
+        own = (found.source == row) | (pairing.mirrored & (found.target == row))
+        return replace(self, found=Changes(*(column[own] for column in found)))
 
     def table(self) -> pa.Table:
         found, ends = self.found, (self.found.source, self.found.target)
@@ -148,10 +155,14 @@ def period_of(pairing: Pairing, spec: ChangeSpec) -> tuple[Dates, float, float]:
     return dates, *_period(dates, dated, spec)
 
 
+def proposed_date(columns: Columns) -> str | None:
+    return propose_time(columns) or first_iso_date(columns)
+
+
 def record_dates(graph: Graph, label: str, name: str | None) -> Dates:
     """The property of that name, or else the one that `inspect` proposes."""
     columns = graph.nodes[label].properties
-    name = name or propose_time(columns) or first_iso_date(columns)
+    name = name or proposed_date(columns)
     if name is None:
         raise InputError(
             f"No property of {label} is clearly a date. Name one with --time-property. "

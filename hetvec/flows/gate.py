@@ -40,6 +40,14 @@ def check_size(record: RunRecord, live: RunRecord, max_loss: float) -> None:
                 hold(f"the graph lost {1 - left / was:.0%} of its {what} ({was:,} to {left:,})")
 
 
+def check_not_rolled_back(record: RunRecord, live: RunRecord) -> None:
+    """Hold a run that would publish again what a person has rolled back."""
+    for other in runs() if live.by_hand else ():
+        same = (other.slot, other.inputs) == (record.slot, record.inputs)
+        if same and other.went_live and other.started > live.started:
+            hold(f"run {other.id} had this graph and config, and was rolled back")
+
+
 def check_sound(embedding: Embedding) -> None:
     """Hold vectors that no query could use. Nothing overrides this."""
     zeros, spread = 0, 0.0

@@ -76,7 +76,9 @@ class VectorJob(Job):
         super().__init__(config)
         self.method = config.method or "metapath2vec"
         self.name, self.publishes = config.write, config.write is not None
-        self._own = fitting.vector_config(self.method, config.settings, config.deterministic)
+        self._own = fitting.vector_config(
+            self.method, config.settings, config.deterministic, config.merge
+        )
 
     def check(self, graph: Graph, connection: Connection) -> None:
         check_memory(registry.create(self.method, Embedder, self._own["settings"]), graph)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from hetvec.graph.embedding import Embedding
 from hetvec.graph.graph import Graph
 from hetvec.graph.merging import Merged
 from hetvec.models.base import Embedder
+from hetvec.models.wrapping import Wrapper
 
 
 def merge_for(graph: GraphSource, merge: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -27,20 +27,15 @@ def merging(method: Embedder, merge: Mapping[str, str]) -> Embedder:
     return _Merging(method, merge) if merge else method
 
 
-class _Merging(Embedder[Any]):
-    def __init__(self, method: Embedder, merge: Mapping[str, str]) -> None:
-        super().__init__(method.config, method.compute)
-        self._method, self._merge = method, merge
-        for trait in ("name", "warm_starts", "near_means", "reads_properties"):
-            setattr(self, trait, getattr(method, trait))
-
-    def memory_needed(self, graph: Graph) -> int:
-        return self._method.memory_needed(graph)
+class _Merging(Wrapper):
+    def __init__(self, inner: Embedder, merge: Mapping[str, str]) -> None:
+        super().__init__(inner)
+        self._merge = merge
 
     def embed(self, graph: Graph, start: Embedding | None = None) -> Embedding:
         merged = Merged(graph, self._merge)
-        return merged.spread(self._method.embed(merged.graph, start))
+        return merged.spread(self.inner.embed(merged.graph, start))
 
     def extend(self, graph: Graph, live: Embedding, changed: np.ndarray) -> Embedding:
         merged = Merged(graph, self._merge)
-        return merged.spread(self._method.extend(merged.graph, live, merged.any_member(changed)))
+        return merged.spread(self.inner.extend(merged.graph, live, merged.any_member(changed)))

@@ -50,11 +50,11 @@ class Pairing:
 
     def names(self, label: str, rows: np.ndarray) -> pa.Array:
         """A merged node goes by the value that it was merged by."""
-        nodes = self.graph.nodes[label]
-        names = node_names(nodes).take(rows)
+        nodes = self.graph.nodes[label].take(rows)
+        names = node_names(nodes)
         if label not in self.merge:
             return names
-        values = nodes.properties[self.merge[label]].take(rows).cast(names.type)
+        values = nodes.properties[self.merge[label]].cast(names.type)
         return pc.if_else(pc.not_equal(values, "").fill_null(False), values, names)
 
     def columns(self, source: np.ndarray, target: np.ndarray) -> dict[str, pa.Array]:

@@ -28,7 +28,7 @@ class Pipeline:
     """One pass over a config. Each model gets a run of its own, and all share one extraction.
 
     `force` publishes whatever the gate says of size and score. `dry_run` does everything but
-    write to the database.
+    write to the database. A `scheduled` pass does not undo a rollback.
     """
 
     def __init__(
@@ -38,6 +38,7 @@ class Pipeline:
         force: bool = False,
         dry_run: bool = False,
         execute: Executor = lambda name, step: step(),
+        scheduled: bool = False,
     ) -> None:
         self.config = config
         self.jobs = plan(config)
@@ -46,6 +47,7 @@ class Pipeline:
         self._force = force
         self._dry_run = dry_run
         self._execute = execute
+        self._scheduled = scheduled
 
     @property
     def step_count(self) -> int:
@@ -105,6 +107,8 @@ class Pipeline:
             return self._skip(job, run, live)
         if live and not self._force:
             gate.check_size(run.record, live.record, self.config.gate.max_loss)
+            if self._scheduled:
+                gate.check_not_rolled_back(run.record, live.record)
         _resume(run)
         for name, step in job.steps().items():
             if name not in run.record.timings and not (name == "gate" and self._force):

@@ -62,7 +62,12 @@ def _sentences(record: RunRecord) -> list[str]:
         lines.append(
             f"A node kept {kept:.1f} of its 10 nearest neighbours ({stability['start']} fit)."
         )
-    return lines + [
+    return lines + notes(record)
+
+
+def notes(record: RunRecord) -> list[str]:
+    """What the run's steps had to say."""
+    return [
         line
         for report in record.reports.values()
         if isinstance(report, dict) and "note" in report
@@ -103,6 +108,15 @@ def task_note(task: Mapping[str, Any]) -> str:
             "Such a node's class is unknown: it gets a prediction, and is neither learned from nor "
             "scored. --absent-as NAME makes them a class."
         )
+    if group := task.get("grouped_by"):
+        lines.append(f"Graphs that share a {group} were kept on one side of the split.")
+    if twins := task.get("tested_with_a_training_twin"):
+        lines.append(
+            f"{twins:,} of {task['test']:,} tested graphs have a copy among the training graphs, "
+            "so the score may not hold for new shapes."
+        )
+    if strays := task.get("nodes_in_no_graph"):
+        lines.append(f"{strays:,} nodes belong to no graph, and were not read.")
     if unseen := task.get("unseen"):
         lines.append(
             f"{unseen['nodes']:,} tested nodes have a class that no training node has, such as "

@@ -36,7 +36,7 @@ def _vectors(found: Inspection, graph: str | Path | None) -> Iterator[str]:
     yield "# `hetvec run` runs this once, and `hetvec serve` on the schedule."
     yield "# Lines that are commented out show defaults and proposals."
     yield ""
-    yield 'method = "metapath2vec"  # `hetvec methods` lists the others, and their settings.'
+    yield 'method = "metapath2vec"  # `hetvec methods` lists the others.'
     taken = {each.name for label in found.labels for each in label.properties}
     name = "hetvec_embedding" if taken & {"embedding", "embedding_context"} else "embedding"
     if graph is None:

@@ -35,7 +35,7 @@ from hetvec.tasks.splits import (
     time_property,
     without_future,
 )
-from hetvec.tasks.targets import find_property, find_target  # noqa: F401
+from hetvec.tasks.targets import find_target
 from hetvec.tasks.task import Task
 from hetvec.tasks.trial import Trial
 

@@ -10,6 +10,7 @@ from hetvec.ui.data.atlas import Node
 from hetvec.ui.data.scene import Scene
 from hetvec.ui.data.source import Source, Status
 from hetvec.ui.views import match
+from hetvec.ui.views.changes import changes
 from hetvec.ui.views.compare import compare
 from hetvec.ui.views.explore import explore
 from hetvec.ui.views.html import address, aside, notice, short, show, tag
@@ -17,6 +18,7 @@ from hetvec.ui.views.map import embedding_map
 from hetvec.ui.views.runs import ago, run_history
 from hetvec.ui.views.searching import search_box
 from hetvec.ui.views.similar import similar
+from hetvec.ui.views.together import records_of_pair, together
 from hetvec.ui.views.why import why
 from hetvec.ui.views.widgets import Visit, go, option
 
@@ -27,6 +29,9 @@ _VIEWS = {
     "similar": similar,
     "compare": compare,
     "match": match.match,
+    "together": together,
+    "records": records_of_pair,
+    "changes": changes,
     "map": embedding_map,
 }
 _MOST_NODES = 30
@@ -88,8 +93,10 @@ def _named_nodes(scene: Scene) -> list[Node]:
 def _menu(view: str, scene: Scene | None, nodes: Sequence[Node]) -> None:
     """The open node goes along to each page that can show it."""
     titles = {"explore": "Explore", "similar": "Similar", "compare": "Compare"}
+    if scene and scene.atlas.records.labels:
+        titles |= {"together": "Records", "changes": "Changes"}
     titles |= {"match": match.title(scene), "map": "Map", "runs": "Runs"}
-    current = "explore" if view == "why" else view
+    current = {"why": "explore", "records": "together"}.get(view, view)
     links = [
         tag(
             "a",

@@ -1,5 +1,6 @@
 """Headless Chromium, and a dashboard process for it to visit."""
 
+import csv
 import os
 import shutil
 import socket
@@ -43,6 +44,17 @@ def dashboard(folder, **environment):
             yield process, f"http://127.0.0.1:{port}/"
         finally:
             process.terminate()
+
+
+def title(page):
+    return page.get_by_role("heading", level=1)
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        page.locator(f"[class*='st-key-export-{name}'] button").first.click()
+    with started.value.path().open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
 
 
 def _listens(port):

@@ -1,12 +1,11 @@
 """What an analyst does, in headless Chromium, on real runs in a real database."""
 
-import csv
 import re
 import socket
-from contextlib import ExitStack, closing
+from contextlib import closing
 from http.client import HTTPConnection
 from types import SimpleNamespace
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 import pytest
@@ -16,13 +15,11 @@ import hetvec
 from hetvec.connectors.server.jars import CURRENT
 from tests.graphs import clinic
 from tests.servers import contents, empty, open_server
-from tests.ui.browser import LAPTOP, chromium, dashboard
+from tests.ui.browser import dashboard, download, title
 
 # The address is on this machine, so a failure to escape would show up and go nowhere.
 MARKUP = '<img src=/probe onerror=alert(1)> **bold** ![x](/probe) :red[it\'s] "$x$" {b}'
 FORMULA = "=1+1"
-
-expect.set_options(timeout=60_000)
 
 
 def hospital():
@@ -38,12 +35,6 @@ def hospital():
     for edges in graph.edges.values():
         edges.properties["origin"] = pa.repeat("a planted list", len(edges))
     return graph
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as opened:
-        yield opened
 
 
 @pytest.fixture(scope="module")
@@ -68,45 +59,10 @@ def site(servers, tmp_path_factory):
         assert contents(database) == before, "the dashboard wrote to the database"
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a page as a new visitor. No page may show an error or ask another host for anything."""
-    with ExitStack() as stack:
-        pages, requests = [], []
-
-        def open_page(url, *nodes, **options):
-            page = stack.enter_context(browser.new_context(viewport=LAPTOP)).new_page()
-            page.set_default_timeout(60_000)
-            page.on(
-                "request", lambda request: requests.append((url, request.url.removeprefix("blob:")))
-            )
-            pairs = [pair for label, id_ in nodes for pair in (("label", label), ("id", id_))]
-            page.goto(f"{url}?{urlencode([*options.items(), *pairs])}")
-            pages.append(page)
-            return page
-
-        yield open_page
-        for page in pages:
-            expect(page.get_by_test_id("stException")).to_have_count(0)
-        assert [asked for url, asked in requests if not asked.startswith(url)] == []
-        assert [asked for _, asked in requests if asked.endswith("/probe")] == []
-
-
-def title(page):
-    return page.get_by_role("heading", level=1)
-
-
 def choose(page, query, name):
     page.get_by_role("searchbox").fill(query)
     page.locator(".results a", has_text=name).first.click()
     expect(page.locator(".results")).to_have_count(0)
-
-
-def download(page, name):
-    with page.expect_download() as started:
-        page.locator(f"[class*='st-key-export-{name}'] button").first.click()
-    with started.value.path().open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 def names_in_database(site, pattern):

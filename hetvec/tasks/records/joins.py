@@ -81,11 +81,13 @@ def routes_to(graph: Graph, through: str, label: str, far: bool = False) -> tupl
     )
 
 
-def joins_between(graph: Graph, source: str, target: str) -> list[Join]:
-    """Every label whose nodes name both, the one with the most such nodes first."""
+def joins_between(
+    graph: Graph, source: str, target: str, among: Collection[str] = ()
+) -> list[Join]:
+    """The labels, of all or `among` these, whose nodes name both. That with most comes first."""
     joins = [
         Join(to_source, to_target)
-        for through in graph.nodes
+        for through in among or graph.nodes
         if through not in (source, target)
         and (to_source := routes_to(graph, through, source))
         and (to_target := routes_to(graph, through, target))

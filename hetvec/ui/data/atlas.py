@@ -12,6 +12,8 @@ from hetvec.graph.graph import Graph
 from hetvec.graph.naming import node_names
 from hetvec.models.paths.explain import PathFinder
 from hetvec.models.paths.steps import Step
+from hetvec.tasks.records.joins import step_ends
+from hetvec.ui.data.records import RecordBook
 from hetvec.ui.data.search import SearchIndex
 
 _SYNONYMS = ("synonyms", "synonym", "aliases", "alias", "symbol")
@@ -31,8 +33,9 @@ class Node(NamedTuple):
 class Atlas:
     """Immutable, so every visitor shares one."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, records: RecordBook | None = None) -> None:
         self.graph = graph
+        self.records = records or RecordBook(graph, (), {})
         self.labels = list(graph.nodes)
         self.steps = [Step(relation, way) for relation in graph.edges for way in (True, False)]
         self.paths = PathFinder(graph)
@@ -88,8 +91,7 @@ class Atlas:
 
     def ends(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
         """For each edge of the step, the row that it leaves and the row that it reaches."""
-        edges = self.graph.edges[step.relation]
-        return (edges.source, edges.target) if step.forward else (edges.target, edges.source)
+        return step_ends(self.graph, step)
 
     def neighbours(self, node: Node, step: Step | None = None) -> np.ndarray:
         """The numbers of a node's neighbours over one step, or over all."""

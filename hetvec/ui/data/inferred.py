@@ -1,4 +1,4 @@
-"""What the models say about the atlas's nodes: vectors, and ranked links."""
+"""What the models say about the atlas's nodes: vectors, ranked links and classes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hetvec.flows.store.record import RunRecord, Score
 from hetvec.graph.embedding import Embedding, unit_rows
 from hetvec.graph.graph import Nodes, Relation
+from hetvec.graph.naming import node_names
 from hetvec.models.paths.steps import Step
 from hetvec.ui.data.atlas import Atlas, Node, top
 from hetvec.ui.data.layout import flatten
@@ -34,10 +36,13 @@ class _Table(NamedTuple):
 
 
 class Vectors:
-    """One run's vectors, so that none is ever compared with a vector from another space."""
+    """One run's vectors, so that none is ever compared with a vector from another space.
 
-    def __init__(self, atlas: Atlas, embedding: Embedding, run: str) -> None:
-        self.run = run
+    With `by_role`, near nodes play a like part in the graph, and need not be close in it.
+    """
+
+    def __init__(self, atlas: Atlas, embedding: Embedding, run: str, by_role: bool = False) -> None:
+        self.run, self.by_role = run, by_role
         self._atlas = atlas
         self._own: dict[str, _Table] = {}
         self._context: dict[str, _Table] = {}
@@ -148,6 +153,43 @@ class Predictions:
         edges = np.arange(len(self._atlas.graph.edges[self.step.relation]))
         counts = self._atlas.origins(self.step, edges).drop_null().value_counts()
         return counts.field(0).take(top(counts.field(1).to_numpy(), 3)).to_pylist()
+
+
+class Classes:
+    """A classification run's predictions."""
+
+    def __init__(self, atlas: Atlas, record: RunRecord, table: pa.Table) -> None:
+        self.record, task = record, record.reports["task"]
+        self.label, self.target = predicted_target(record)
+        self._table = table
+        self._names = {}
+        if "classes_in" in task:
+            ends = {x[::2] for x in atlas.graph.edges if str(x) == task["classes_in"]}
+            others = [atlas.graph.nodes[x] for both in ends for x in both if x != self.label]
+            self._names = {
+                id_: name
+                for nodes in others
+                for id_, name in zip(
+                    nodes.ids.to_pylist(), node_names(nodes).to_pylist(), strict=True
+                )
+            }
+
+    def of(self, node: Node) -> tuple[str, float] | None:
+        """A node's classes in words, and their chance."""
+        at = pc.index(self._table["id"], node.id).as_py() if node.label == self.label else -1
+        if at < 0:
+            return None
+        found = self._table["prediction"][at].as_py()
+        names = (
+            str(self._names.get(x, x)) for x in (found if isinstance(found, list) else [found])
+        )
+        return ", ".join(names), self._table["score"][at].as_py()
+
+
+def predicted_target(record: RunRecord) -> tuple[str, str]:
+    """The classified label, and the property or relation that holds its classes."""
+    task = record.reports["task"]
+    return task["label"], task.get("property") or task["classes_in"]
 
 
 def predicted_step(record: RunRecord) -> Step:

@@ -14,10 +14,9 @@ from hetvec.flows.roles import Kind, Role
 from hetvec.graph.features.conventions import is_number, numbers
 from hetvec.graph.graph import Relation
 from hetvec.models.paths.steps import Step
+from hetvec.tasks.records.joins import Route
 from hetvec.ui.data.atlas import Atlas, Node, top
 from hetvec.ui.data.inferred import Inferred, Predictions
-
-Route = tuple[Step, ...]
 
 
 class Recorded(NamedTuple):
@@ -105,7 +104,10 @@ def node_panels(
     nearness: np.ndarray,
     predictions: Sequence[Predictions] = (),
 ) -> list[Panel]:
-    """The roles that apply to a node, and then each of its other relations under its own name."""
+    """The roles that apply to a node, and then each of its other relations under its own name.
+
+    A path through records is no recorded fact, and has a panel of another kind.
+    """
 
     def panel(title: str, routes: Sequence[Route], kind: Kind | None = None) -> Panel:
         models = [model for model in predictions if (model.step,) in routes]
@@ -116,7 +118,9 @@ def node_panels(
         if role.label in atlas.labels and role.label != node.label:
             panels.append(Panel(atlas, node, nearness, role.name, [], stand_in=role.label))
         elif routes := [
-            route for route in role_routes(atlas, role) if route[0].start == node.label
+            route
+            for route in role_routes(atlas, role)
+            if route[0].start == node.label and not atlas.records.record_at(route)
         ]:
             panels.append(panel(role.name, routes, role.kind))
     taken = {route for each in panels for route in each.routes}
@@ -150,15 +154,22 @@ def nearest(atlas: Atlas, nearness: np.ndarray, label: str, count: int) -> list[
     return [Inferred(atlas.at(label, row), float(scores[row])) for row in top(scores, count)]
 
 
-def inferred_table(atlas: Atlas, found: Sequence[Inferred], status: str, run: str) -> pa.Table:
-    return pa.table(
-        {
-            **atlas.columns([each.node.number for each in found]),
-            "status": pa.array([status + ", weak" * each.weak for each in found], pa.string()),
-            "score": pa.array([each.score for each in found], pa.float32()),
-            "run": pa.repeat(run, len(found)),
-        }
-    )
+def inferred_table(
+    atlas: Atlas,
+    found: Sequence[Inferred],
+    status: str,
+    run: str,
+    support: np.ndarray | None = None,
+) -> pa.Table:
+    numbers = [each.node.number for each in found]
+    columns = {
+        **atlas.columns(numbers),
+        "status": pa.array([status + ", weak" * each.weak for each in found], pa.string()),
+        "score": pa.array([each.score for each in found], pa.float32()),
+    }
+    if support is not None and not np.isnan(support).all():
+        columns["records"] = pa.array(support[numbers], from_pandas=True).cast(pa.int64())
+    return pa.table({**columns, "run": pa.repeat(run, len(found))})
 
 
 def _follow(atlas: Atlas, node: Node, route: Route) -> pa.Table:

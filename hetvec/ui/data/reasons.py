@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
-from hetvec.connectors.database.keys import database_label, key_values
+from hetvec.connectors.database.keys import key_values, label_test, stored_labels
 from hetvec.connectors.database.quoting import literal, quote
 from hetvec.models.paths.steps import Step
 from hetvec.ui.data.atlas import Atlas, Node
@@ -67,7 +67,7 @@ def cypher(atlas: Atlas, found: Sequence[Reason]) -> str:
 
 def _node(atlas: Atlas, node: Node, variable: str) -> str:
     key = atlas.graph.nodes[node.label].key
-    label = f":{quote(stored)}" if (stored := database_label(node.label)) else ""
+    label = label_test(*stored_labels({node.label: atlas.graph.nodes[node.label]}))
     if not key.properties:
         return f"({variable}{label} WHERE elementId({variable}) = {literal(node.id)})"
     values = zip(key.properties, key_values(key, [node.id]), strict=True)

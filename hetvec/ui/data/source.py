@@ -18,12 +18,17 @@ from hetvec.flows.publishing import identify
 from hetvec.flows.roles import propose_roles
 from hetvec.flows.source import read_source
 from hetvec.flows.store.record import RunRecord
+from hetvec.flows.store.run import Run
 from hetvec.flows.store.runs import open_run, runs
+from hetvec.graph.graph import Graph
+from hetvec.graph.merging import leaders
+from hetvec.models import registry
 from hetvec.ui.data.atlas import Atlas
-from hetvec.ui.data.inferred import Predictions, Vectors, predicted_step
+from hetvec.ui.data.inferred import Classes, Predictions, Vectors, predicted_step
 from hetvec.ui.data.panels import role_routes
 from hetvec.ui.data.published import published_embedding
-from hetvec.ui.data.scene import Scene, link_runs, live_vectors
+from hetvec.ui.data.records import RecordBook, propose_records
+from hetvec.ui.data.scene import Scene, live_vectors, task_runs
 
 # An edit that leaves the counts as they were shows once the reading is this old: at least so
 # many seconds, and so many times what a reading takes.
@@ -136,13 +141,21 @@ class Source:
             if reread or copy is None:
                 began, read_at = time.monotonic(), datetime.now(UTC)
                 graph, origin = read_source(None, database, self._config.select)
-                atlas, ended = Atlas(graph), time.monotonic()
+                atlas, ended = Atlas(graph, self._record_book(graph)), time.monotonic()
                 copy = _Copy(atlas, origin, status[:2], read_at, ended, ended - began)
             self._reading = _Reading(copy, status.models, self._scene(database, copy, status))
             work.set_result(None)
         except Exception as error:
             self._retry_at = time.monotonic() + _RETRY_SECONDS
             work.set_exception(error)
+
+    def _record_book(self, graph: Graph) -> RecordBook:
+        labels, merge = self._config.records, self._config.merge
+        leaders(graph, merge)
+        for label in labels or ():
+            graph.nodes_of(label)
+        proposed = propose_records(graph, self._config.roles) if labels is None else labels
+        return RecordBook(graph, proposed, merge)
 
     def _scene(self, database: Database, copy: _Copy, status: Status) -> Scene:
         atlas = copy.atlas
@@ -156,18 +169,20 @@ class Source:
             or role.label not in (None, *atlas.labels)
         ]
         records = _runs_on(database, copy, status)
-        vectors, predictions = None, []
+        vectors, predictions, classes = None, [], []
         try:
             vectors = self._vectors(database, atlas, records, status)
         except HetvecError as error:
             warnings.append(f"The vectors cannot be read. {error}")
-        for record in link_runs(records, status.published):
+        for record in task_runs(records, status.published):
             try:
-                if predicted_step(record).relation in relations:
+                if "relation" not in record.reports["task"]:
+                    classes.append(Classes(atlas, record, open_run(record.id).table()))
+                elif predicted_step(record).relation in relations:
                     predictions.append(Predictions(atlas, record, open_run(record.id).table()))
             except HetvecError as error:
                 warnings.append(f"Predictions cannot be read. {error}")
-        return Scene(atlas, copy.read_at, roles, vectors, predictions, warnings)
+        return Scene(atlas, copy.read_at, roles, vectors, predictions, warnings, classes)
 
     def _vectors(
         self, database: Database, atlas: Atlas, records: list[RunRecord], status: Status
@@ -176,13 +191,19 @@ class Source:
         if live := live_vectors(status.published, self._config.write):
             assert live.run is not None
             try:
-                return Vectors(atlas, open_run(live.run).embedding(), live.run)
+                return _stored_vectors(atlas, open_run(live.run))
             except RunError:
                 return Vectors(atlas, published_embedding(database, live, atlas.graph), live.run)
         for run in (open_run(record.id) for record in records):
             if run.has("embedding"):
-                return Vectors(atlas, run.embedding(), run.id)
+                return _stored_vectors(atlas, run)
         return None
+
+
+def _stored_vectors(atlas: Atlas, run: Run) -> Vectors:
+    method = run.record.method
+    meaning = method in registry.names() and getattr(registry.lookup(method), "near_means", None)
+    return Vectors(atlas, run.embedding(), run.id, meaning == "role")
 
 
 def _runs_on(database: Database, copy: _Copy, status: Status) -> list[RunRecord]:

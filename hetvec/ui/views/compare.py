@@ -9,6 +9,7 @@ from markupsafe import Markup
 from hetvec.ui.data.atlas import Atlas, Node
 from hetvec.ui.data.matching import Overlap, overlaps
 from hetvec.ui.data.panels import nearest
+from hetvec.ui.data.records import MIN_SUPPORT
 from hetvec.ui.data.scene import Scene
 from hetvec.ui.views import diagram
 from hetvec.ui.views.explore import LISTED
@@ -53,7 +54,8 @@ def _choose(scene: Scene, chosen: Sequence[Node]) -> None:
     if not chosen:
         return show(tag("h1", "Compare"), notice("Search for the first of two nodes."))
     [node] = chosen
-    near = nearest(scene.atlas, scene.nearness(node), node.label, 8)
+    nearness = np.where(scene.support(node) < MIN_SUPPORT, np.nan, scene.nearness(node))
+    near = nearest(scene.atlas, nearness, node.label, 8)
     offers = [(short(x.node.name, 50), address("compare", node, x.node), False) for x in near]
     show(
         tag("h1", "Compare ", link(node), " with…"),

@@ -48,6 +48,7 @@ def draw_star(centre: Node, groups: Sequence[Group]) -> None:
     points = [dot(centre, 0.5, 0.5, CENTRE, 22, "inside")]
     points[0]["label"] |= PILL
     lines, nodes = [], [centre]
+    legend = {group.name: group.colour for group in groups}
     sides: dict[int, list[Group]] = {-1: [], 1: []}
     for group in groups:
         sides[min(sides, key=lambda side: _slots(sides[side]))].append(group)
@@ -74,13 +75,12 @@ def draw_star(centre: Node, groups: Sequence[Group]) -> None:
                     edge["label"] = caption(group.relation, group.colour)
                 if spoke.outward is None:
                     edge["symbol"] = ["none", "none"]
-                point["category"] = groups.index(group)
+                point["category"] = list(legend).index(group.name)
                 points.append(point)
                 lines.append(edge)
                 nodes.append(spoke.node)
                 slot += 1
             slot += 0.5
-    legend = {group.name: group.colour for group in groups}
     draw(points, lines, nodes, legend, 540, int(slots * 19) + 60)
 
 

@@ -1,6 +1,6 @@
 """Explore: one node, what is recorded about it, and what the models add."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -10,10 +10,10 @@ from markupsafe import Markup
 
 from hetvec.ui.data.atlas import Atlas, Node
 from hetvec.ui.data.inferred import Inferred
+from hetvec.ui.data.occurring import Occurring, occurring_panels
 from hetvec.ui.data.panels import Panel, Recorded, inferred_table, nearest
 from hetvec.ui.data.scene import Scene
 from hetvec.ui.views import diagram
-from hetvec.ui.views.diagram import Group, Spoke
 from hetvec.ui.views.html import (
     action,
     address,
@@ -27,18 +27,20 @@ from hetvec.ui.views.html import (
     show,
     tag,
 )
+from hetvec.ui.views.overview import draw_overview
+from hetvec.ui.views.support import least_support, occurring_panel, support_chips
 from hetvec.ui.views.widgets import (
     WEAK,
     Visit,
+    against_baseline,
     caution,
     export,
     inferred_row,
-    score_text,
+    nearness_means,
     vectors_for,
 )
 
 LISTED = 50
-_DRAWN = 26
 _NEAR_LABELS = 8
 _NEAR_EACH = 5
 
@@ -48,25 +50,60 @@ def explore(visit: Visit) -> None:
     if not visit.nodes:
         return _welcome(scene.atlas)
     node = visit.nodes[0]
-    nearness = scene.nearness(node)
-    panels = scene.panels(node, nearness)
-    near = _near_by_label(scene, node, nearness)
+    nearness, support, least = scene.nearness(node), scene.support(node), least_support()
+    unsupported = np.count_nonzero((support < least) & (nearness > 0))
+    nearness_shown = np.where(support < least, np.nan, nearness)
+    panels = _all_panels(scene, node, nearness, least)
+    near = _near_by_label(scene, node, nearness_shown)
     colours = _colours(panels)
     main, side = st.columns([3, 1], gap="medium")
     with main:
-        show(heading(scene.atlas, node), _facts(scene.atlas, node))
+        show(heading(scene.atlas, node), _facts(scene.atlas, node), *_classes(scene, node))
         if panels:
-            _diagram(node, panels, colours, near.get(node.label, []))
+            draw_overview(node, panels, colours, near.get(node.label, []))
         else:
             show(notice("The graph records no links for this node."))
+        if not np.isnan(support).all():
+            show(support_chips(lambda x: address("explore", node, support=x)))
         for first in range(0, len(panels), 3):
             for number, column in zip(
                 range(first, len(panels)), st.columns(min(len(panels), 3)), strict=False
             ):
                 with column:
-                    _panel(scene, panels[number], colours[number], number)
+                    if isinstance(panel := panels[number], Occurring):
+                        occurring_panel(panel, colours[number], LISTED, scene.run, number)
+                    elif panel.stand_in:
+                        _stand_in(scene, panel, panel.stand_in, support, number)
+                    else:
+                        _panel(scene, panel, colours[number], support, number)
     with side:
-        _nearby(scene, node, near)
+        _nearby(scene, node, near, support, bool(unsupported))
+
+
+def _all_panels(
+    scene: Scene, node: Node, nearness: np.ndarray, least: int
+) -> list[Panel | Occurring]:
+    """Roles in their order, then what records join, then the other relations."""
+    places = {role.name: at for at, role in enumerate(scene.roles)}
+    occurring = occurring_panels(scene.atlas, node, scene.roles, least)
+    panels: list[Panel | Occurring] = [*occurring, *scene.panels(node, nearness)]
+    return sorted(panels, key=lambda panel: places.get(panel.title, len(places)))
+
+
+def _classes(scene: Scene, node: Node) -> Iterator[Markup]:
+    for model in scene.classes:
+        if found := model.of(node):
+            scores = model.record.scores
+            yield tag(
+                "p",
+                tag("i", f"Predicted {model.target}: {short(found[0], 200)}"),
+                " ",
+                tag(
+                    "span.aside",
+                    f"Chance {found[1]:.2f}, and no recorded fact.",
+                    f" Held-out {against_baseline(scores[0])}." if scores else None,
+                ),
+            )
 
 
 def heading(atlas: Atlas, node: Node, lead: str = "") -> Markup:
@@ -108,12 +145,14 @@ def _facts(atlas: Atlas, node: Node) -> Markup:
     return tag("details.facts", tag("summary", short(text, 130)), aside(text))
 
 
-def _colours(panels: Sequence[Panel]) -> list[str]:
+def _colours(panels: Sequence[Panel | Occurring]) -> list[str]:
     # Where a colour means "treatment", no other relation may wear it.
     has_kinds = any(panel.kind for panel in panels)
     others = cycle(diagram.OTHER_COLOURS if has_kinds else diagram.COLOURS)
     return [
-        diagram.GREY if each.stand_in else diagram.KIND_COLOURS.get(each.kind or "") or next(others)
+        diagram.GREY
+        if isinstance(each, Panel) and each.stand_in
+        else diagram.KIND_COLOURS.get(each.kind or "") or next(others)
         for each in panels
     ]
 
@@ -123,7 +162,8 @@ def _near_by_label(scene: Scene, node: Node, nearness: np.ndarray) -> dict[str, 
     own, nearness = scene.atlas.graph.span(node.label), nearness.copy()
     # Every label has a nearest node, even one that has nothing to do with this node.
     best = np.nanmax(np.delete(nearness, own), initial=0)
-    floor = np.full(len(nearness), best / 2, np.float32)
+    by_role = scene.vectors and scene.vectors.by_role
+    floor = np.full(len(nearness), np.inf if by_role else best / 2, np.float32)
     floor[own] = 0
     nearness[nearness < floor] = np.nan
     nearness[scene.atlas.neighbours(node)] = np.nan
@@ -134,25 +174,36 @@ def _near_by_label(scene: Scene, node: Node, nearness: np.ndarray) -> dict[str, 
     return {label: found[label] for label in labels[:_NEAR_LABELS]}
 
 
-def _nearby(scene: Scene, node: Node, near: dict[str, list[Inferred]]) -> None:
-    remark = "Not linked to it, but alike to the model."
+def _nearby(
+    scene: Scene,
+    node: Node,
+    near: dict[str, list[Inferred]],
+    support: np.ndarray,
+    some_hidden: bool,
+) -> None:
+    by_role = scene.vectors and scene.vectors.by_role
+    remark = f"Not linked to it, but {'in a like role' if by_role else 'alike'} to the model."
     if any(role.kind for role in scene.roles):
         remark += " Nearness is no cause, symptom or treatment, and not medical advice."
     lists = [
         tag("h3", label, " ", action("more", address("similar", node, among=label)))
-        + tag("ul", *(inferred_row(node, each) for each in found))
+        + tag("ul", *(inferred_row(node, x, support[x.node.number]) for x in found))
         for label, found in near.items()
     ]
     title = tag("h2", "Related in the embedding")
-    show(tag("section.panel", title, aside(remark) if near else None, *lists, id="near"))
+    hidden = f"Those with under {counted(least_support(), 'record')} in common are hidden."
+    remarks = aside(near and remark, some_hidden and hidden)
+    show(tag("section.panel", title, remarks, *lists, id="near"))
     if vectors := vectors_for(scene, node):
         found = [each for part in near.values() for each in part]
-        export(scene.run, "near", lambda: inferred_table(scene.atlas, found, "near", vectors.run))
+        export(
+            scene.run,
+            "near",
+            lambda: inferred_table(scene.atlas, found, "near", vectors.run, support),
+        )
 
 
-def _panel(scene: Scene, panel: Panel, colour: str, number: int) -> None:
-    if panel.stand_in:
-        return _stand_in(scene, panel, panel.stand_in, number)
+def _panel(scene: Scene, panel: Panel, colour: str, support: np.ndarray, number: int) -> None:
     recorded = panel.recorded(LISTED)
     origins = {tuple(each.origins) for each in recorded}
     # What holds for every row is said once, above them.
@@ -169,7 +220,7 @@ def _panel(scene: Scene, panel: Panel, colour: str, number: int) -> None:
     for model, found in panel.predicted:
         parts += [
             tag("h3", "Predicted, not recorded"),
-            _predicted_rows(panel.node, found[:LISTED]),
+            _predicted_rows(panel.node, found[:LISTED], support),
             caution(model, panel.node),
         ]
     show(tag("section.panel", *parts, style=f"--colour:{colour}", aria_label=panel.title))
@@ -177,8 +228,11 @@ def _panel(scene: Scene, panel: Panel, colour: str, number: int) -> None:
         export(scene.run, "links", lambda: _about(scene, panel.node, panel.table()), number)
 
 
-def _predicted_rows(node: Node, found: Sequence[Inferred]) -> Markup:
-    strong, weak = ([inferred_row(node, x) for x in found if x.weak == y] for y in (False, True))
+def _predicted_rows(node: Node, found: Sequence[Inferred], support: np.ndarray) -> Markup:
+    strong, weak = (
+        [inferred_row(node, x, support[x.node.number]) for x in found if x.weak == y]
+        for y in (False, True)
+    )
     rows = folded(strong, 5) if strong else aside("None stands out.")
     if not weak:
         return rows
@@ -186,20 +240,22 @@ def _predicted_rows(node: Node, found: Sequence[Inferred]) -> Markup:
     return rows + tag("details", summary, aside(WEAK), tag("ul", *weak))
 
 
-def _stand_in(scene: Scene, panel: Panel, label: str, number: int) -> None:
-    found = nearest(scene.atlas, panel.nearness, label, LISTED)
+def _stand_in(scene: Scene, panel: Panel, label: str, support: np.ndarray, number: int) -> None:
+    nearness = np.where(support < least_support(), np.nan, panel.nearness)
+    found = nearest(scene.atlas, nearness, label, LISTED)
     show(
         tag(
             "section.panel",
             tag("h2", f"Nearest {label}"),
             aside(
-                f"In place of {panel.title}: ranked by the embedding alone, which is no evidence."
+                f"In place of {panel.title}: ranked by the embedding alone, which is no evidence.",
+                scene.vectors and nearness_means(scene.vectors),
             ),
-            folded([inferred_row(panel.node, each) for each in found]),
+            folded([inferred_row(panel.node, x, support[x.node.number]) for x in found]),
         )
     )
     if found:
-        table = inferred_table(scene.atlas, found, "near", scene.run or "")
+        table = inferred_table(scene.atlas, found, "near", scene.run or "", support)
         export(scene.run, "near", lambda: _about(scene, panel.node, table), number)
 
 
@@ -228,34 +284,4 @@ def _reading(panel: Panel) -> str:
     return "; ".join(
         f"this {types} {' or '.join(ends)}" if outward else f"{' or '.join(ends)} {types} this"
         for (types, outward), ends in others.items()
-    )
-
-
-def _diagram(node: Node, panels: Sequence[Panel], colours: list[str], near: list[Inferred]) -> None:
-    guesses = {
-        panel: [x for _, found in panel.predicted for x in found if not x.weak][:3]
-        for panel in panels
-    }
-    filled = [(x, c) for x, c in zip(panels, colours, strict=True) if x.total or guesses[x]][:8]
-    room = _DRAWN - len(near[:3]) - sum(map(len, guesses.values()))
-    each = max(
-        (n for n in range(1, 11) if sum(min(panel.total, n) for panel, _ in filled) <= room),
-        default=1,
-    )
-    groups = []
-    for panel, colour in filled:
-        direct = {route[0].forward if len(route) == 1 else None for route in panel.routes}
-        outward = direct.pop() if len(direct) == 1 else None
-        recorded = panel.recorded(each)
-        spokes = [Spoke(x.node, " · ".join(x.relations + x.origins), "", outward) for x in recorded]
-        spokes += [Spoke(x.node, "predicted", score_text(x.score)) for x in guesses[panel]]
-        name = panel.title + (f" ({each} of {panel.total:,})" if panel.total > each else "")
-        relation = recorded[0].relations[0] if recorded else "predicted"
-        groups.append(Group(name, relation, colour, spokes))
-    if near:
-        spokes = [Spoke(x.node, "near in the embedding", score_text(x.score)) for x in near[:3]]
-        groups.append(Group("Near", "near", diagram.GREY, spokes))
-    diagram.draw_star(node, groups)
-    show(
-        tag("p.aside.key", "Solid links are recorded. Dashed ones are inferred, with their score.")
     )

@@ -4,12 +4,14 @@ import pyarrow as pa
 
 from hetvec.ui.data.atlas import Atlas, Node
 from hetvec.ui.data.matching import Fit, best_fits, fitting_labels
+from hetvec.ui.data.occurring import best_through_records
 from hetvec.ui.data.scene import Scene
 from hetvec.ui.views.html import (
     address,
     aside,
     chips,
     joined,
+    link,
     link_with_id,
     meter,
     notice,
@@ -18,7 +20,8 @@ from hetvec.ui.views.html import (
     table,
     tag,
 )
-from hetvec.ui.views.widgets import Visit, export, option
+from hetvec.ui.views.support import NO_CAUSE, least_support, support_chips
+from hetvec.ui.views.widgets import Visit, export, option, records_link
 
 _COUNT = 20
 
@@ -30,7 +33,8 @@ def title(scene: Scene | None) -> str:
 def match(visit: Visit) -> None:
     scene, chosen, atlas = visit.scene, visit.nodes, visit.scene.atlas
     what = "symptoms" if _has_symptoms(scene) else "nodes"
-    labels = fitting_labels(atlas, chosen)
+    linked = fitting_labels(atlas, chosen)
+    labels = _labels(scene, chosen, linked)
     picked = option("among", labels)
     removals = [
         (f"{short(node.name, 40)}  ✕", address("match", *(x for x in chosen if x != node)), True)
@@ -44,9 +48,11 @@ def match(visit: Visit) -> None:
     if not chosen:
         return None
     label = picked or next(iter(labels), None)
-    fits = best_fits(atlas, chosen, label, _COUNT) if label else []
     if len(labels) > 1:
         show(chips("Rank", [(x, address("match", *chosen, among=x), x == label) for x in labels]))
+    if label and label not in linked:
+        return _through_records(scene, chosen, label)
+    fits = best_fits(atlas, chosen, label, _COUNT) if label else []
     if not fits:
         return show(notice(f"Nothing of this kind is linked to the chosen {what}. Add others."))
     origins = [_origins(atlas, fit) for fit in fits]
@@ -75,6 +81,32 @@ def match(visit: Visit) -> None:
         "origin": ["; ".join(origin) for origin in origins],
     }
     export(scene.run, "fits", lambda: pa.table(columns))
+
+
+def _labels(scene: Scene, chosen: list[Node], linked: list[str]) -> list[str]:
+    """Also those that records join to the chosen nodes. Whatever has the symptoms comes first."""
+    atlas = scene.atlas
+    through = [label for node in chosen for label in atlas.records.joins_from(node.label)]
+    having = {x[0].start for role in scene.roles if role.kind == "symptom" for x in role.routes}
+    labels = dict.fromkeys([*linked, *through])
+    return sorted(labels, key=lambda label: label not in having or label not in through)
+
+
+def _through_records(scene: Scene, chosen: list[Node], label: str) -> None:
+    found = best_through_records(scene.atlas, chosen, label, least_support(), _COUNT)
+    rows = [
+        (
+            link_with_id(node),
+            joined(joined([link(x), records_link(x, node, count)], " ") for x, count in counts),
+        )
+        for node, counts in found
+    ]
+    advice = " This is no diagnosis, and not medical advice." * _has_symptoms(scene)
+    show(
+        support_chips(lambda x: address("match", *chosen, among=label, support=x)),
+        aside(f"Ranked by how far beyond chance each occurs with the chosen. {NO_CAUSE}{advice}"),
+        table([label, "Occurs with"], rows) if rows else notice("Nothing stands out with these."),
+    )
 
 
 def _has_symptoms(scene: Scene) -> bool:

@@ -9,6 +9,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from hetvec.connectors.publishing.record import Publication
+from hetvec.flows.reports import notes
 from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.runs import runs
 from hetvec.ui.data.scene import Scene
@@ -18,7 +19,12 @@ from hetvec.ui.views.html import address, aside, counted, joined, meter, notice,
 from hetvec.ui.views.widgets import against_baseline, export, metric_name, option
 
 _LISTED = 30
-_SUBSETS = {"cold": "none recorded"}
+_SUBSETS = {
+    "cold": "none recorded",
+    "unjoined": "nothing else joins them",
+    "no_giveaways": "without give-aways",
+    "all": "not held out",
+}
 
 
 def run_history(status: Status | None, scene: Scene | None) -> None:
@@ -40,7 +46,7 @@ def run_history(status: Status | None, scene: Scene | None) -> None:
         rows = [_listed(record, record is chosen) for record in records[:_LISTED]]
         show(
             tag("h2", "History"),
-            table(["Run", "What", "Status", "Held-out score"], rows),
+            table(["Run", "What", "Status", "Score"], rows),
             aside(f"The newest {_LISTED}. The CSV has them all.") if records[_LISTED:] else None,
         )
         export(None, "runs", lambda: _table(records))
@@ -111,7 +117,8 @@ def _details(record: RunRecord, scene: Scene | None) -> None:
         tag("h2", _what(record)),
         aside(record.id, f"seed {record.seed}", record.source, *sizes, joined(times)),
         notice(record.message) if record.message else None,
-        table(["Measure", "Held out", "Baseline", "Cases"], scores) if scores else None,
+        table(["Measure", "Score", "Baseline", "Cases"], scores) if scores else None,
+        *map(aside, notes(record)),
         *(aside(f"Learned and scored on: {'; '.join(x.origins)}.") for x in models if x.origins),
     )
     if curves := dict(_reported(record.reports, "losses")):

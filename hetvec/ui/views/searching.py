@@ -76,4 +76,4 @@ def _destination(view: str, nodes: Sequence[Node], found: Node) -> str:
         return address(view, *nodes[:1], found)
     if view == "map":
         return address(view, found, **{x: st.query_params.get(x) for x in ("among", "colour")})
-    return address(view if view == "similar" else "explore", found)
+    return address(view if view in ("similar", "together", "changes") else "explore", found)

@@ -1,5 +1,6 @@
 """Similar: a node's nearest neighbours in the embedding, of any label."""
 
+import numpy as np
 import pyarrow as pa
 
 from hetvec.ui.data.panels import inferred_table, nearest
@@ -17,7 +18,8 @@ from hetvec.ui.views.html import (
     table,
     tag,
 )
-from hetvec.ui.views.widgets import Visit, export, option, vectors_for
+from hetvec.ui.views.support import hidden_remark, least_support, support_chips
+from hetvec.ui.views.widgets import Visit, export, nearness_means, option, records_link, vectors_for
 
 _COUNT = 30
 
@@ -33,7 +35,10 @@ def similar(visit: Visit) -> None:
     if (vectors := vectors_for(scene, node)) is None:
         return None
     label = option("among", vectors.labels) or node.label
-    found = nearest(atlas, vectors.nearness(node), label, _COUNT)
+    nearness, support, least = vectors.nearness(node), scene.support(node), least_support()
+    has_records = label in atlas.records.joins_from(node.label)
+    hidden = sum(support[x.node.number] < least for x in nearest(atlas, nearness, label, _COUNT))
+    found = nearest(atlas, np.where(support < least, np.nan, nearness), label, _COUNT)
     steps = [step for step in atlas.steps_from(node.label) if step.end == label]
     linked = {step: atlas.neighbours(node, step) for step in steps}
     recorded, rows = [], []
@@ -50,6 +55,7 @@ def similar(visit: Visit) -> None:
             (
                 link_with_id(other),
                 meter(max(cosine, 0), f"{cosine:.2f}"),
+                *([records_link(node, other, support[other.number])] if has_records else []),
                 tag("span.aside", recorded[-1] or "none"),
                 joined(actions, " · "),
             )
@@ -58,12 +64,16 @@ def similar(visit: Visit) -> None:
         chips(
             "Among", [(x, address("similar", node, among=x), x == label) for x in vectors.labels]
         ),
+        support_chips(lambda x: address("similar", node, among=label, support=x))
+        if has_records
+        else None,
         aside(
-            "Nodes are near when they stand in like company. Nearness by itself claims no relation."
+            f"{nearness_means(vectors)} Nearness by itself claims no relation.",
+            hidden and f"Of the nearest {_COUNT}: {hidden_remark(hidden)}",
         ),
-        table([label, "Cosine", "Recorded link", ""], rows),
+        table([label, "Cosine", *["Together"] * has_records, "Recorded link", ""], rows),
     )
-    result = inferred_table(atlas, found, "near", vectors.run)
+    result = inferred_table(atlas, found, "near", vectors.run, support)
     export(
         scene.run,
         "similar",

@@ -25,7 +25,8 @@ from hetvec.ui.views.html import (
     table,
     tag,
 )
-from hetvec.ui.views.widgets import WEAK, Visit, caution, export, score_text
+from hetvec.ui.views.support import NO_CAUSE
+from hetvec.ui.views.widgets import WEAK, Visit, caution, export, records_link, score_text
 
 _PATHS = 8
 _PATTERNS = 6
@@ -87,6 +88,10 @@ def _claims(scene: Scene, start: Node, end: Node) -> list[Markup]:
             f"Nearness in the embedding: cosine {cosine:.2f}, which by itself claims no relation."
         )
         said.append(tag("p", text))
+    if not np.isnan(count := scene.support(start)[end.number]):
+        said.append(
+            tag("p", "Both are named by ", records_link(start, end, count), f". {NO_CAUSE}")
+        )
     return said
 
 

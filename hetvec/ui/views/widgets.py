@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from math import isnan, nan
 from urllib.parse import parse_qs
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ from hetvec.flows.store.record import Score
 from hetvec.ui.data.atlas import Node
 from hetvec.ui.data.inferred import Inferred, Predictions, Vectors
 from hetvec.ui.data.scene import Scene
-from hetvec.ui.views.html import action, address, aside, link, notice, show, tag
+from hetvec.ui.views.html import action, address, aside, counted, link, notice, show, tag
 
 SEARCH_KEY = "search"
 WEAK = "Weak: a low score, or a popular guess that scores higher for many other nodes."
@@ -90,13 +91,24 @@ def vectors_for(scene: Scene, node: Node | None = None) -> Vectors | None:
     return None
 
 
-def inferred_row(centre: Node, found: Inferred) -> Markup:
+def inferred_row(centre: Node, found: Inferred, support: float = nan) -> Markup:
     return tag(
         "li.row.inferred",
         tag("div", link(found.node)),
         tag("span.score", score_text(found.score)),
+        None if isnan(support) else records_link(centre, found.node, support),
         action("Why?", address("why", centre, found.node)),
     )
+
+
+def records_link(first: Node, second: Node, count: float, over: str | None = None) -> Markup:
+    return action(counted(int(count), "record"), address("records", first, second, over=over))
+
+
+def nearness_means(vectors: Vectors) -> str:
+    if vectors.by_role:
+        return "Nodes are near when they play a like role in the graph, however far apart they lie."
+    return "Nodes are near when they stand in like company."
 
 
 def score_text(score: float) -> str:
@@ -104,7 +116,11 @@ def score_text(score: float) -> str:
 
 
 def metric_name(score: Score) -> str:
-    return score.metric.upper() if score.metric in ("mrr", "ndcg", "auroc") else score.metric
+    return (
+        score.metric.upper()
+        if score.metric.startswith(("mrr", "ndcg", "auroc", "nmi"))
+        else score.metric
+    )
 
 
 def against_baseline(score: Score) -> str:
