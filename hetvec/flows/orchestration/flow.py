@@ -61,7 +61,8 @@ def hetvec_flow(
         return result
 
     connection = caller_connection.get() or (settings.secret and _from_block(settings.secret))
-    pipeline = Pipeline(settings, connection or None, force, dry_run, execute)
+    scheduled = runtime.deployment.id is not None
+    pipeline = Pipeline(settings, connection or None, force, dry_run, execute, scheduled=scheduled)
     try:
         pipeline.run()
         update_progress_artifact(progress, 100)
