@@ -6,13 +6,13 @@ python -m benchmarks.gpu
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 from benchmarks.common import timed
 from hetvec.models.device import resolve_device
 
 # Without conftest the tests need no database driver, and so run on a bare GPU node.
 TESTS = ["pytest", "-q", "--noconftest", "-m", "gpu", "--tb=short"]
-FOLDERS = ["walks", "gnn", "training", "test_device.py"]
 STEPS = [
     (
         "metapath2vec",
@@ -35,7 +35,8 @@ def start(arguments, variables):
 
 def main():
     print(resolve_device("cuda").description, flush=True)
-    tests = [start([*TESTS, f"tests/models/{folder}"], {}) for folder in FOLDERS]
+    files = [x for x in Path("tests/models").rglob("test_*.py") if "mark.gpu" in x.read_text()]
+    tests = [start([*TESTS, str(file)], {"HETVEC_THREADS": "2"}) for file in files]
     statuses = [process.wait() for process in tests]
     for title, arguments, variables in STEPS:
         print(f"\n## {title}", flush=True)

@@ -42,5 +42,6 @@ def fold_in(graph: Graph, live: Embedding, changed: np.ndarray, weight: str) -> 
     parts = [table[:, start : start + live.dim] for start in range(0, table.shape[1], live.dim)]
     for part in parts:
         part[placed] = unit_rows(part[placed]) * typical
-    embedding = Embedding.of(graph, parts[0], placed, *parts[1:], report={"device": "cpu"})
+    context = parts[1] if len(parts) > 1 else None
+    embedding = Embedding.of(graph, parts[0], placed, context, {"device": "cpu"})
     return replace(embedding, state=live.state)
