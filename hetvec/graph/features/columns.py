@@ -119,13 +119,13 @@ class Vector(ColumnEncoder):
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
         if not lengths.any():
             return None
-        values = _table(column, int(np.bincount(lengths[lengths > 0]).argmax()))
-        known = np.maximum(np.isfinite(values).sum(axis=0), 1)
-        centre = np.nansum(values, axis=0, dtype=np.float64) / known
-        sparse = np.count_nonzero(np.nan_to_num(values)) < _SPARSE_BELOW * known.sum()
-        if sparse:
-            centre[:] = 0
-        variance = np.nansum((values - centre.astype(np.float32)) ** 2, axis=0) / known
+        values, missing = _table(column, int(np.bincount(lengths[lengths > 0]).argmax()))
+        known = np.maximum(len(values) - missing.sum(axis=0), 1)
+        sparse = np.count_nonzero(values != 0) < _SPARSE_BELOW * known.sum()
+        centre = np.zeros(len(known)) if sparse else values.sum(axis=0, dtype=np.float64) / known
+        values -= centre.astype(np.float32)
+        values[missing] = 0
+        variance = np.square(values, out=values).sum(axis=0) / known
         if not variance.any():
             return None
         total = np.full_like(variance, variance.sum()) if sparse else variance * len(variance)
@@ -141,11 +141,18 @@ class Vector(ColumnEncoder):
         return is_list(kind) and is_number(kind.value_type)
 
     def encode(self, column: pa.Array) -> Matrix:
-        values = _table(column, self.width)
+        values, missing = _table(column, self.width)
+        if self.sparse:
+            # scipy takes ten times as long to find the entries of a dense table.
+            rows, columns = np.divmod(np.flatnonzero(values != 0), self.width)
+            scaled = values[rows, columns] * self.scale[columns]
+            return csr_array(
+                (scaled, (rows.astype(np.int32), columns.astype(np.int32))), values.shape
+            )
         values -= self.centre
         values *= self.scale
-        np.nan_to_num(values, copy=False)
-        return csr_array(values) if self.sparse else values
+        values[missing] = 0
+        return np.nan_to_num(values, copy=False)
 
 
 def _members(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
@@ -156,13 +163,16 @@ def _members(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
     return np.repeat(np.arange(len(column)), lengths), column.flatten().cast(pa.large_string())
 
 
-def _table(column: pa.Array, width: int) -> np.ndarray:
-    """Lists as float32 [rows, width], with NaN for what is missing."""
+def _table(column: pa.Array, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Lists as float32 [rows, width], with 0 for what is missing, and where that is."""
     whole = pc.equal(pc.list_value_length(column), width).fill_null(False)
-    flat = column.filter(whole).flatten().cast(pa.float32(), safe=False)
+    # Filtering lists is slow, and seldom needed.
+    lists = column.filter(whole) if whole.false_count else column
+    flat = lists.flatten().cast(pa.float32(), safe=False)
     table = np.full((len(column), width), np.nan, np.float32)
     table[whole.to_numpy(zero_copy_only=False)] = flat.to_numpy(zero_copy_only=False).reshape(
         -1, width
     )
-    table[np.isinf(table)] = np.nan
-    return table
+    missing = ~np.isfinite(table)
+    table[missing] = 0
+    return table, missing

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from hetvec.models.encoders.base import ClassicEncoder
 from hetvec.models.encoders.settings import ClassicSettings, default
-from hetvec.models.training.encoder import NeuralEncoder
 
 if TYPE_CHECKING:
     from hetvec.models.gnn.messages import Schema
@@ -14,13 +14,16 @@ if TYPE_CHECKING:
 
 class GatConfig(ClassicSettings, frozen=True):
     heads: int = default("heads", 8)
-    dropout: float = default("dropout", 0.6)
+    dropout: float = default("dropout", 0.7)
+    node_dropout: float = default("node_dropout", 0.3)
+    learning_rate: float = default("learning_rate", 0.03)
+    penalty: float = default("penalty", 0.5)
 
     def message_bytes(self, fused: bool) -> int:
         return 80 + 32 * self.heads
 
 
-class Gat(NeuralEncoder[GatConfig]):
+class Gat(ClassicEncoder[GatConfig]):
     """Graph attention network: each node weighs its neighbours by learned attention.
 
     Velickovic et al., ICLR 2018, arXiv:1710.10903. Unlike the paper, each label has its own first

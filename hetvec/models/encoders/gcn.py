@@ -4,23 +4,31 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from hetvec.models.encoders.settings import ClassicSettings
-from hetvec.models.training.encoder import NeuralEncoder
+from hetvec.models.encoders.base import ClassicEncoder
+from hetvec.models.encoders.settings import ClassicSettings, default
 
 if TYPE_CHECKING:
     from hetvec.models.gnn.messages import Schema
     from hetvec.models.gnn.network import Network
 
 
-class Gcn(NeuralEncoder[ClassicSettings]):
+class GcnConfig(ClassicSettings, frozen=True):
+    epochs: int = default("epochs", 60)
+    learning_rate: float = default("learning_rate", 0.04)
+    penalty: float = default("penalty", 0.15)
+    dropout: float = default("dropout", 0.7)
+    node_dropout: float = default("node_dropout", 0.3)
+
+
+class Gcn(ClassicEncoder[GcnConfig]):
     """Graph convolutional network: each layer averages over neighbours, scaled by both degrees.
 
     Kipf and Welling, ICLR 2017, arXiv:1609.02907. Unlike the paper, it is wider, each label has
-    its own first weights, and a linear head follows the last layer.
+    its own first weights, and it also drops whole nodes.
     """
 
     name = "gcn"
-    Config = ClassicSettings
+    Config = GcnConfig
 
     def network(self, schema: Schema) -> Network:
         from hetvec.models.gnn.convolutions import GcnLayer

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from hetvec.models.encoders.base import ClassicEncoder
 from hetvec.models.encoders.settings import EdgeSettings
-from hetvec.models.training.encoder import NeuralEncoder
 
 if TYPE_CHECKING:
     from hetvec.models.gnn.messages import Schema
@@ -25,7 +25,7 @@ class GinConfig(EdgeSettings, frozen=True):
     )
 
 
-class Gin(NeuralEncoder[GinConfig]):
+class Gin(ClassicEncoder[GinConfig]):
     """Graph Isomorphism Network: an MLP on the sum over neighbours, which can count them.
 
     Xu et al., ICLR 2019, arXiv:1810.00826, with epsilon 0. Edge properties are added to each

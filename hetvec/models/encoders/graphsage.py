@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from hetvec.models.encoders.base import ClassicEncoder
 from hetvec.models.encoders.settings import ClassicSettings
-from hetvec.models.training.encoder import NeuralEncoder
 
 if TYPE_CHECKING:
     from hetvec.models.gnn.messages import Schema
@@ -22,7 +22,7 @@ class GraphSageConfig(ClassicSettings, frozen=True):
     )
 
 
-class GraphSage(NeuralEncoder[GraphSageConfig]):
+class GraphSage(ClassicEncoder[GraphSageConfig]):
     """GraphSAGE: each layer maps a node's own vector beside its neighbours' mean.
 
     Hamilton et al., NeurIPS 2017, arXiv:1706.02216. Unlike the paper, inputs are first projected

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from hetvec.models.encoders.base import ClassicEncoder
 from hetvec.models.encoders.settings import EdgeSettings
-from hetvec.models.training.encoder import NeuralEncoder
 
 if TYPE_CHECKING:
     from hetvec.models.gnn.messages import Schema
@@ -26,7 +26,7 @@ class MpnnConfig(EdgeSettings, frozen=True):
         return 80 + 8 * self.edge_dim + 32 * self.filters
 
 
-class Mpnn(NeuralEncoder[MpnnConfig]):
+class Mpnn(ClassicEncoder[MpnnConfig]):
     """Message passing network: an edge's type and properties decide what passes along it.
 
     Gilmer et al., ICML 2017, arXiv:1704.01212, with its edge network, GRU and tied weights. Unlike

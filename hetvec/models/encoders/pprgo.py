@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from hetvec.models.encoders.base import ClassicEncoder
 from hetvec.models.encoders.settings import ClassicSettings
-from hetvec.models.training.encoder import NeuralEncoder
 
 if TYPE_CHECKING:
     from hetvec.graph.graph import Graph
@@ -28,7 +28,7 @@ class PprGoConfig(ClassicSettings, frozen=True):
     )
 
 
-class PprGo(NeuralEncoder[PprGoConfig]):
+class PprGo(ClassicEncoder[PprGoConfig]):
     """PPRGo: an MLP, averaged over each node's top neighbours by personalised PageRank.
 
     Bojchevski et al., KDD 2020, arXiv:2007.01570. Training never touches the rest of the graph,

@@ -25,14 +25,14 @@ class ClassicSettings(EncoderSettings, frozen=True):
     output: Output = Field(default="linear", description="The activation of the last layer.")
     feature_dim: int = default("feature_dim", 0)
     structure: Structure = default("structure", "auto")
-    epochs: int = default("epochs", 200)
-    learning_rate: float = default("learning_rate", 0.01)
+    epochs: int = default("epochs", 100)
+    learning_rate: float = default("learning_rate", 0.02)
     weight_decay: float = default("weight_decay", 0)
-    penalty: float = default("penalty", 0.5)
+    penalty: float = default("penalty", 0.2)
     dropout: float = default("dropout", 0.5)
     node_dropout: float = default("node_dropout", 0)
     sampler: Sampler = default("sampler", "neighbours")
-    batches: int = default("batches", 8)
+    batches: int = default("batches", 16)
 
     def message_bytes(self, fused: bool) -> int:
         return 80

@@ -53,7 +53,7 @@ class GatLayer(nn.Module):
     def forward(self, x: Tensor, block: Block) -> Tensor:
         x = self.map(x).unflatten(1, self.source.shape)
         attention = self.dropout(self.attention(x, block))
-        heads = zip(self.dropout(x).unbind(1), attention.unbind(1), strict=True)
+        heads = zip(x.unbind(1), attention.unbind(1), strict=True)
         return torch.cat([block.matrix.times(*head) for head in heads], dim=1) + self.bias
 
     def attention(self, x: Tensor, block: Block) -> Tensor:

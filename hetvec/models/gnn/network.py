@@ -23,6 +23,7 @@ class Network(nn.Module):
     restarts = False
     # Whether the projection of the inputs is the first layer's own weight, with no tanh after it.
     linear_inputs = False
+    # Of the entries of sparse inputs, such as words, which can stand in for one another.
     input_dropout = 0.0
 
     def __init__(self, schema: Schema, dim: int, layers: Iterable[nn.Module]) -> None:
@@ -51,6 +52,9 @@ class Network(nn.Module):
                 start = block.own_rows(start)
             x = layer(x, block, start) if self.restarts else layer(x, block)
         return self.exit(plan.wanted_rows(x))
+
+    def leave_last_map_to_head(self) -> None:
+        """Stop training a last linear map that a linear head would only repeat."""
 
     def named_weights(self) -> dict[str, Tensor]:
         """A copy of the weights for safetensors, keyed by label and relation name."""

@@ -100,7 +100,7 @@ def _push(
                     seen[seen_count], state[other] = other, 1
                     seen_count += 1
                 residual[other] += share * weight[message] if len(weight) else share
-                due = residual[other] >= tolerance * max(indptr[other + 1] - indptr[other], 1)
+                due = residual[other] >= tolerance * max(degrees[other], 1)
                 if due and state[other] == 1:
                     queue[tail % size], state[other] = other, 2
                     tail += 1

@@ -1,7 +1,7 @@
 """What the classic networks share: layers that end in an activation, and plain aggregation."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from torch import Tensor, nn
 
@@ -35,6 +35,12 @@ class Stack(Network):
         layers = [_Layer(each, ACTIVATIONS[hidden](), Dropout(dropout)) for each in inner]
         super().__init__(schema, dim, [*layers, _Layer(last, ACTIVATIONS[output]())])
         self.input_dropout = dropout
+
+    def leave_last_map_to_head(self) -> None:
+        last: Any = self.layers[-1]
+        mapping = getattr(last.convolution, "map", None)
+        if isinstance(mapping, nn.Linear) and isinstance(last.after[0], nn.Identity):
+            nn.init.eye_(mapping.weight.requires_grad_(False))
 
     def every_layer(self, x: Tensor, plan: Plan) -> list[Tensor]:
         """The wanted nodes' inputs, followed by their rows after each layer."""

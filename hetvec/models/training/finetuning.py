@@ -40,6 +40,8 @@ class Start:
 
 # A classifier's refit has the graph of its evaluation fit, and need not pre-train twice.
 _last_start: dict[Hashable, Start] = {}
+# Every seed and share of labels would repeat a stored encoder's pre-training in the same way.
+_last_repeat: dict[Hashable, Start] = {}
 
 
 def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path | None) -> Fit:
@@ -56,7 +58,7 @@ def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path
         method.network(feed.schema)
         if stored and folder:
             make = partial(_honest, stored, folder, graph, problem, compute)
-            recipe: Hashable = folder, (folder / CONFIG_FILE).stat().st_mtime_ns
+            recipe = _version(folder)
         else:
             make, recipe = partial(fresh, method, graph), (config, compute.seed)
         if isinstance(problem, ClassProblem):
@@ -113,6 +115,8 @@ def _train(
     with seeded(compute):
         feed.with_structure = structure
         model = method.model(feed)
+        if isinstance(problem, ClassProblem):
+            model.network.leave_last_map_to_head()
         model.load_named_weights(start.weights)
         learner: ClassLearner | LinkLearner
         if isinstance(problem, ClassProblem):
@@ -188,8 +192,21 @@ def _honest(
         report = {"objective": stored.objective, "repeated_without": []}
         return Start(stored.space, dict(stored.weights), {"pretraining": report})
     compute = replace(compute, seed=stored.seed)
-    note = {"repeated_without": removed}
-    return pretrain_afresh(stored.objective, dict(stored.settings), compute, seen, note)
+    key = _version(folder), fingerprint(seen), compute.deterministic, compute.device
+    if key not in _last_repeat:
+        _last_repeat.clear()
+        details = {"repeated_without": removed}
+        start = pretrain_afresh(stored.objective, dict(stored.settings), compute, seen, details)
+        note = (
+            f"The stored encoder had seen {', '.join(removed)}, so its pre-training was repeated "
+            "without that."
+        )
+        _last_repeat[key] = replace(start, report={**start.report, "note": note})
+    return _last_repeat[key]
+
+
+def _version(folder: Path) -> Hashable:
+    return folder, (folder / CONFIG_FILE).stat().st_mtime_ns
 
 
 def pretrain_afresh(

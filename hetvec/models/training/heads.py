@@ -17,7 +17,6 @@ from hetvec.models.training.feed import Feed, Part
 from hetvec.models.training.loop import Learner, Loss
 from hetvec.models.training.model import NodeModel
 
-_SMOOTHING = 0.1
 _HIDDEN_SHARE = 0.3
 _MOST_PAIRS = 4096
 _MOST_RIVALS = 2048
@@ -32,6 +31,7 @@ class ClassLearner(Learner):
     """A linear head, judged on validation rows by its Brier score."""
 
     head_pace = 6.0
+    smoothing = 0.1
     _plan: Plan | None = None
 
     def __init__(
@@ -74,7 +74,7 @@ class ClassLearner(Learner):
         targets = self.feed.tensor(self.problem.train_targets[chosen]).float()
         if self.problem.multilabel:
             return functional.binary_cross_entropy_with_logits(logits, targets)
-        return functional.cross_entropy(logits, targets, label_smoothing=_SMOOTHING)
+        return functional.cross_entropy(logits, targets, label_smoothing=self.smoothing)
 
     def validate(self) -> float:
         errors = (

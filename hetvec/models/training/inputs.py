@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array, hstack, issparse
+from scipy.sparse import csr_array, hstack
 
 from hetvec.graph.embedding import Embedding, LabelVectors, unit_rows
 from hetvec.graph.features.columns import Matrix
@@ -251,7 +251,7 @@ def _joined(parts: list[Matrix]) -> Matrix:
     cells = sum(part.shape[0] * part.shape[1] for part in parts)
     if sum(part.size for part in parts) < _SPARSE_BELOW * cells:
         return hstack([csr_array(part) for part in parts], "csr")
-    return np.hstack([part.toarray() if issparse(part) else part for part in parts])
+    return np.hstack([x.toarray() if isinstance(x, csr_array) else x for x in parts])
 
 
 def _principal_axes(block: Matrix, most: int, rng: np.random.Generator) -> np.ndarray:

@@ -3,7 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from itertools import starmap
@@ -64,6 +64,10 @@ class Learner(nn.Module, ABC):
     def validate(self) -> float:
         """A score on validation data, higher being better. Called only if `validates`."""
         raise NotImplementedError
+
+    def penalised(self) -> Iterable[Tensor]:
+        """The weights to which the setting `penalty` applies."""
+        return self.model.parameters()
 
     def named_weights(self) -> dict[str, np.ndarray]:
         heads = {name: x.detach().cpu().numpy().copy() for name, x in self.heads().items()}
@@ -219,7 +223,7 @@ def _step(learner: Learner, optimiser: torch.optim.Optimizer, loss: Tensor, size
     with learner.feed.team.averaged(learner, loss.detach(), size) as joined:
         nn.utils.clip_grad_norm_(learner.parameters(), 1.0)
         if penalty := learner.feed.settings.penalty / learner.examples:
-            for weight in learner.model.parameters():
+            for weight in learner.penalised():
                 if weight.grad is not None:
                     weight.grad.add_(weight.detach(), alpha=penalty)
         optimiser.step()

@@ -43,10 +43,9 @@ class NodeModel(nn.Module):
         return torch.cat(parts) if self.network.linear_inputs else torch.cat(parts).tanh()
 
     def _product(self, x: Rows, projection: Tensor) -> Tensor:
-        rate = self.network.input_dropout
         if isinstance(x, Tensor):
-            return dropout(x, rate, self.training) @ projection
-        return x.times(projection, dropout(x.values, rate, self.training))
+            return x @ projection
+        return x.times(projection, dropout(x.values, self.network.input_dropout, self.training))
 
     def named_weights(self) -> dict[str, np.ndarray]:
         """The weights, keyed by label and relation name."""

@@ -1,4 +1,6 @@
-"""GRAND's loss: classes where they are known, and everywhere agreement between random views."""
+"""How the classic encoders learn classes."""
+
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -11,8 +13,25 @@ from hetvec.models.training.heads import ClassLearner
 from hetvec.models.training.loop import Loss
 from hetvec.models.training.model import NodeModel
 
+# At full weight from the start, the views can agree on one class for all before any is learned.
+_RAMP = 0.3
 
-class ConsistentLearner(ClassLearner):
+
+class PenalisedLearner(ClassLearner):
+    """As in the papers, the head is the network's last layer, and the penalty restrains it too."""
+
+    head_pace = 1.0
+    smoothing = 0.0
+
+    def penalised(self) -> Iterable[Tensor]:
+        return [*super().penalised(), self.head.weight]
+
+
+class ConsistentLearner(PenalisedLearner):
+    """GRAND's loss: the known classes, and everywhere agreement between random views."""
+
+    head_pace = 3.0
+
     def __init__(
         self, model: NodeModel, feed: Feed, problem: ClassProblem, config: GrandConfig
     ) -> None:
@@ -21,7 +40,7 @@ class ConsistentLearner(ClassLearner):
 
     def prepare(self, batch: np.ndarray | None, rng: np.random.Generator) -> Loss:
         feed, config, size = self.feed, self.config, len(self.feed.graph.nodes[self.problem.label])
-        chosen = feed.team.own if batch is None else batch
+        chosen = np.arange(self.examples)[feed.team.own] if batch is None else batch
         known = self.problem.train[chosen]
         others = np.arange(size)[feed.team.own]
         if batch is not None:
@@ -33,9 +52,9 @@ class ConsistentLearner(ClassLearner):
             x = torch.stack([self.model.project(rows) for _ in range(config.views)], dim=1)
             logits = self.head(self.model.network(x, plan.to(feed.device.name)))
             of_known, of_others = logits.split([len(known), len(others)])
-            error = torch.stack([self.error(view, chosen) for view in of_known.unbind(1)]).mean()
+            error = self.error(of_known.flatten(0, 1), chosen.repeat(config.views))
             apart = disagreement(of_others, config.temperature, self.problem.multilabel)
-            return error + config.consistency * apart
+            return error + config.consistency * min(done / _RAMP, 1) * apart
 
         return loss
 

@@ -1,0 +1,134 @@
+"""The classic encoders with samplers, objectives and tasks, on the one loop."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+
+from hetvec.errors import SettingsError
+from hetvec.graph.graph import Relation
+from hetvec.models import registry
+from hetvec.models.base import Compute
+from hetvec.models.encoders.learners import disagreement
+from hetvec.models.training.inputs import InputSpace
+from hetvec.models.training.stored import StoredEncoder
+from hetvec.tasks.prepare import prepare
+from hetvec.tasks.task import Task
+from tests.graphs import make_graph
+from tests.models.neural import described_clinic, method
+
+NAMES = ["gcn", "graphsage", "gat", "gin", "mpnn", "grand", "pprgo"]
+CLASSES, LINKS = Task(classify="Disease.label"), Task(link="TREATS")
+ANY_DEVICE = Compute(device="auto")
+
+
+def worded(size=120, words=30):
+    """Papers in a ring, each with some of its class's 100 words out of 400."""
+    rng, rows = np.random.default_rng(0), np.arange(size)
+    graph = make_graph({"Paper": size}, {"Paper.CITES.Paper": [(n, (n + 4) % size) for n in rows]})
+    features = np.zeros((size, 400))
+    features[rows[:, None], rows[:, None] % 4 * 100 + rng.integers(100, size=(size, words))] = 1
+    graph.nodes["Paper"].properties.update(
+        features=pa.array(features.tolist()), label=pa.array(rows % 4)
+    )
+    return graph
+
+
+def signed():
+    """A voter's class is the sign of a property of its one edge, and shows nowhere else."""
+    stance = np.random.default_rng(0).normal(size=200)
+    graph = make_graph({"Voter": 200, "Bill": 1}, {"Voter.ON.Bill": [(n, 0) for n in range(200)]})
+    graph.edges[Relation("Voter", "ON", "Bill")].properties["stance"] = pa.array(stance)
+    graph.nodes["Voter"].properties["label"] = pa.array(stance > 0)
+    return graph
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("name", "sampler"),
+    [
+        *((name, "neighbours") for name in [*NAMES, "hgt"]),
+        ("gcn", "ladies"),
+        ("grand", "ladies"),
+        ("gin", "hgsampling"),
+    ],
+)
+def test_sampled_batches_learn_classes_and_links(name, sampler):
+    settings = {"sampling": "always", "sampler": sampler, "fanout": (4, 3), "batch_size": 48}
+    learner = method(name, ANY_DEVICE, batches=2, layers=2, learning_rate=0.02, **settings)
+    for task in (CLASSES, LINKS):
+        trial = prepare(described_clinic(), task)
+        fit = trial.fit(learner)
+        assert trial.score(fit).scores["auroc"] > 0.75 and fit.report["batch_size"] == 48
+        rows = np.arange(9)
+        np.testing.assert_allclose(fit.predict_on(trial.graph)(rows), fit.predict(rows), atol=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", NAMES)
+def test_fine_tuning_starts_from_the_stored_network(name, tmp_path):
+    graph = worded()
+    graph.edges[Relation("Paper", "CITES", "Paper")].properties["weight"] = pa.array(range(1, 121))
+    objective = method("gpt-gnn", ANY_DEVICE, encoder=name, epochs=3, layers=3)
+    pretrained = objective.embed(graph)
+    StoredEncoder.from_state(pretrained.state).save(tmp_path, graph)
+    frozen = method(name, ANY_DEVICE, epochs=1, learning_rate=1e-12)
+    fit = prepare(graph, Task(classify="Paper.label")).fit(frozen, tmp_path)
+    vectors = [each.labels["Paper"].vectors.ravel() for each in (fit.embedding, pretrained)]
+    assert np.corrcoef(vectors)[0, 1] > 0.97
+    with pytest.raises(SettingsError, match="has output"):
+        prepare(graph, Task(classify="Paper.label")).fit(method(name, output="prelu"), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["mpnn", "gin"])
+def test_edge_properties_are_inputs(name):
+    trial = prepare(signed(), Task(classify="Voter.label"))
+    read, ignored = (
+        trial.score(trial.fit(method(name, epochs=60, structure_dim=0, edge_dim=width)))
+        for width in (4, 0)
+    )
+    assert read.scores["accuracy"] > 0.85 > 0.7 > ignored.scores["accuracy"]
+
+
+def test_sparse_inputs_train_as_their_dense_copy_does():
+    graph, gcn = worded(), method("gcn", dropout=0, node_dropout=0, structure="always")
+    inputs = InputSpace.fit(graph, gcn.config, gcn.compute).inputs(graph, gcn.compute)
+    nodes, results = np.array([3, 50, 51]), []
+    for table in (inputs.tables["Paper"], inputs.tables["Paper"].toarray()):
+        feed = gcn.feed(graph)
+        feed.load(replace(inputs, tables={"Paper": table}))
+        torch.manual_seed(0)
+        model = gcn.model(feed)
+        x = [model.project(feed.rows(nodes, blind)) for blind in (None, nodes == 50)]
+        feed.with_structure = False
+        x.append(model.project(feed.rows(nodes)))
+        results.append((*x, *torch.autograd.grad(sum(x).square().sum(), model.projections[0])))
+    torch.testing.assert_close(*results)
+
+
+def test_structure_is_fitted_only_where_properties_say_little():
+    gcn = method("gcn")
+    assert InputSpace.fit(worded(), gcn.config, gcn.compute).structure is None
+    for graph in (worded(words=3), described_clinic()):
+        assert InputSpace.fit(graph, gcn.config, gcn.compute).structure is not None
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_grands_views_are_drawn_to_their_sharpened_mean(multilabel):
+    logits = torch.randn(5, 3, 4, generator=torch.manual_seed(0), requires_grad=True)
+    chances = logits.sigmoid() if multilabel else logits.softmax(dim=2)
+    mean = chances.detach().mean(dim=1, keepdim=True)
+    total = mean**2 + (1 - mean) ** 2 if multilabel else (mean**2).sum(dim=2, keepdim=True)
+    losses = disagreement(logits, 0.5, multilabel), ((chances - mean**2 / total) ** 2).sum() / 15
+    torch.testing.assert_close(*((x, *torch.autograd.grad(x, logits)) for x in losses))
+    assert disagreement(logits[:, [0, 0]], 1, multilabel) < 1e-10
+
+
+def test_another_default_keeps_a_settings_bounds_and_description():
+    gat, hgt = (registry.lookup(name).Config.model_fields["heads"] for name in ("gat", "hgt"))
+    assert gat.default != hgt.default and gat.description == hgt.description
+    for setting in ({"heads": 0}, {"dropout": 1}, {"fanout": []}):
+        with pytest.raises(SettingsError, match=next(iter(setting))):
+            method("gat", **setting)
