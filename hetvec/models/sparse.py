@@ -51,7 +51,7 @@ def multiply_add(
     step = _JOB_WORK // max(shape[1], WIDTH)
     if matrix.nnz <= step or threads == 1:
         return job((0, len(out)))
-    cuts = np.searchsorted(matrix.indptr, np.arange(0, matrix.nnz, step, matrix.indptr.dtype))
+    cuts = matrix.indptr.searchsorted(np.arange(0, matrix.nnz, step, dtype=matrix.indptr.dtype))
     list(in_parallel(job, pairwise([*cuts.tolist(), len(out)]), threads))
 
 

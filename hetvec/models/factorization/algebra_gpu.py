@@ -32,9 +32,11 @@ class TorchAlgebra(Algebra):
     def put_sparse(self, matrix: csr_array) -> Matrix:
         # torch assumes that each row's columns are in order.
         matrix = matrix if matrix.has_sorted_indices else matrix.sorted_indices()
-        parts = (torch.from_numpy(p).to(self._device) for p in (matrix.indptr, matrix.indices))
+        ends, columns = (
+            torch.from_numpy(x).to(self._device) for x in (matrix.indptr, matrix.indices)
+        )
         with warnings.catch_warnings(action="ignore"):  # that its CSR tensors are in beta
-            return torch.sparse_csr_tensor(*parts, self.put(matrix.data), size=matrix.shape)
+            return torch.sparse_csr_tensor(ends, columns, self.put(matrix.data), size=matrix.shape)
 
     def get(self, table: Table) -> np.ndarray:
         return table.cpu().numpy()

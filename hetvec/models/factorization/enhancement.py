@@ -82,6 +82,8 @@ class Propagated(Wrapper):
         whitening: np.ndarray | None = None,
         wanted: np.ndarray | bool = True,
     ) -> Embedding:
+        import numpy as np
+
         from hetvec.graph.embedding import Embedding
         from hetvec.graph.hashing import all_node_keys
         from hetvec.models.adjacency import adjacency
@@ -100,7 +102,7 @@ class Propagated(Wrapper):
         report: dict[str, Any] = {**plain.report, SETTING: {"device": device}}
         state = {**plain.state, _KEYS: all_node_keys(graph)[found], _WHITENING: whitening}
         state |= {name: x[found] for name, x in zip((_VECTORS, _CONTEXT), tables, strict=False)}
-        placed = vectors.any(axis=1) & wanted
+        placed = np.logical_and(vectors.any(axis=1), wanted)
         return replace(Embedding.of(graph, vectors, placed, report=report), state=state)
 
 

@@ -26,7 +26,6 @@ class WindowConfig(MatrixConfig, frozen=True):
     negatives: float = Field(
         default=1, ge=0.01, le=100, description="Weight of noise against each true pair."
     )
-    iterations: int = Field(default=2, ge=1, le=100, description="Power iterations of the SVD.")
 
 
 class NetMFConfig(WindowConfig, frozen=True):
@@ -35,6 +34,9 @@ class NetMFConfig(WindowConfig, frozen=True):
     )
     rank: int = Field(
         default=256, ge=1, le=8192, description="Otherwise, how many eigenpairs stand for them."
+    )
+    iterations: int | None = Field(
+        default=None, ge=1, le=100, description="Of the SVD; by default 2, or 10 for a window of 1."
     )
 
 
@@ -65,7 +67,9 @@ class NetMF(Factorization[NetMFConfig]):
         from hetvec.models.factorization.solvers import randomised_svd, truncated_svd
 
         config, size = self.config, len(part.nodes)
-        svd = config.dim, part.seeds, config.iterations, algebra
+        # Edges alone give singular values that fall slowly, and products that cost little.
+        iterations = config.iterations or (10 if self._is_sparse else 2)
+        svd = config.dim, part.seeds, iterations, algebra
         if self._is_sparse:
             return truncated_svd(cooccurrence.of_edges(part.links, config.negatives), *svd)
         if size > MOST_NODES:

@@ -29,6 +29,7 @@ class NetSMFConfig(WindowConfig, frozen=True):
         le=10**6,
         description="By default thousands, down to 10 on a large graph.",
     )
+    iterations: int = Field(default=2, ge=1, le=100, description="Power iterations of the SVD.")
 
 
 class NetSMF(Factorization[NetSMFConfig]):

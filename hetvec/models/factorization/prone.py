@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class ProNEConfig(MatrixConfig, frozen=True):
-    iterations: int = Field(default=5, ge=1, le=100, description="Power iterations of the SVD.")
+    iterations: int = Field(default=6, ge=1, le=100, description="Power iterations of the SVD.")
     spectral_propagation: bool = Field(
         default=True, description="False stops after the factorisation."
     )
@@ -30,7 +30,8 @@ class ProNE(Factorization[ProNEConfig]):
     """A sparse factorisation of the edges, then spectral propagation. Fast, and hard to beat.
 
     Zhang, Dong, Wang, Tang and Ding, IJCAI 2019, as in their code. Unlike it: weights and loops
-    count, components are factorised apart, and the filter is summed as `spectral` describes.
+    count, components are factorised apart, the SVD has one more iteration, and the filter is
+    summed as `spectral` describes.
     Time is O(edges * dim + nodes * dim^2), and memory three tables of vectors.
     """
 

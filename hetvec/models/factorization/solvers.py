@@ -60,8 +60,9 @@ def randomised_svd(
         right = algebra.put(random_table(seeds, width))
     left = algebra.zeros(rows, right.shape[1])
     forward(left, right)
-    for _ in range(iterations):
-        backward(right, _orthonormalised(algebra, left))
+    for iteration in range(iterations):
+        # Once the columns are roughly in order, they stay apart through two products.
+        backward(right, left if iteration else _orthonormalised(algebra, left))
         forward(left, _orthonormalised(algebra, right))
     del right
     axes, scales = principal_axes(algebra.gram(left, left))

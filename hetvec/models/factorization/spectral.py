@@ -1,7 +1,7 @@
 """ProNE's spectral propagation: a band-pass filter over the graph, for any table of vectors."""
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import Chebyshev
 from scipy.sparse import csr_array, eye_array
 
 from hetvec.models.factorization.algebra import CPU, Algebra, Matrix, Table
@@ -31,8 +31,8 @@ def propagate(
     def gain(walk: np.ndarray) -> np.ndarray:
         return walk * np.expm1(theta * (1 - (1 - walk - mu) ** 2 / 2))
 
-    series = chebyshev.chebinterpolate(gain, 64)
-    series = chebyshev.chebtrim(series, _PRECISION * np.abs(series).max())
+    whole = Chebyshev.interpolate(gain, 64)
+    series = whole.trim(_PRECISION * np.abs(whole.coef).max()).coef
     totals = degrees(links) + 1
     walk = scaled(links + eye_array(len(totals), dtype=np.float32, format="csr"), 1 / totals)
     table = _summed(algebra, series.tolist(), algebra.put_sparse(walk), algebra.put(vectors))
