@@ -17,7 +17,7 @@ class DgiConfig(ObjectiveSettings, frozen=True):
     own_network: ClassVar = {"dim": 512, "layers": 1, "output": "prelu"}
 
     encoder: EncoderName = "gcn"
-    learning_rate: float = default("learning_rate", 0.002)
+    learning_rate: float = default("learning_rate", 0.005)
     node_dropout: float = default("node_dropout", 0)
 
 

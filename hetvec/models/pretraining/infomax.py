@@ -10,6 +10,8 @@ from hetvec.models.training.feed import Feed
 from hetvec.models.training.loop import Loss
 from hetvec.models.training.model import NodeModel
 
+_STEADY_DIM = 64
+
 
 class Discriminator(Pretrainer):
     def __init__(self, model: NodeModel, feed: Feed) -> None:
@@ -18,6 +20,8 @@ class Discriminator(Pretrainer):
         self.examples = len(self.candidates)
         dim = model.network.dim
         self.bilinear = nn.Parameter(torch.empty(dim, dim).uniform_(-1, 1) / dim**0.5)
+        # A summary's entries are all near 1/2, so the steps of a whole row of this map add up.
+        self.head_pace = min(1, _STEADY_DIM / dim)
         # Shuffling leaves a linear map's mean as it was, so a linear last layer would hide it.
         is_linear = getattr(feed.settings, "output", None) == "linear"
         self.activation = nn.PReLU() if is_linear else nn.Identity()
