@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from hetvec.models.encoders.base import ClassicEncoder
-from hetvec.models.encoders.settings import EdgeSettings
+from hetvec.models.encoders.settings import EdgeSettings, default
 
 if TYPE_CHECKING:
     from hetvec.models.gnn.messages import Schema
@@ -23,6 +23,10 @@ class GinConfig(EdgeSettings, frozen=True):
     norm: Literal["batch", "layer", "none"] = Field(
         default="batch", description="The normalisation within each layer's MLP."
     )
+    epochs: int = default("epochs", 200)
+    learning_rate: float = default("learning_rate", 0.01)
+    penalty: float = default("penalty", 0.5)
+    batches: int = default("batches", 8)
 
 
 class Gin(ClassicEncoder[GinConfig]):
