@@ -127,7 +127,8 @@ def _free_pairs(
     # Enough that `count` are left after every taken pair, mirror and loop, however dense it is.
     tries = min(sources * targets, 2 * (count + len(taken)) + sources) if count else 0
     cells = rng.choice(sources * targets, tries, replace=False)
-    drawn = Edges(*(end.astype(np.int32) for end in np.divmod(cells, max(targets, 1))))
+    source, target = np.divmod(cells, max(targets, 1))
+    drawn = Edges(source.astype(np.int32), target.astype(np.int32))
     keys = _pair_keys(graph, relation, drawn)
     free = np.zeros(len(keys), bool)
     free[np.unique(keys, return_index=True)[1]] = True

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class DgiConfig(ObjectiveSettings, frozen=True):
-    own_network: ClassVar = {"dim": 512, "layers": 1, "output": "prelu"}
+    own_network: ClassVar = {"dim": 512, "layers": 1, "dropout": 0.5, "output": "prelu"}
 
     encoder: EncoderName = "gcn"
     learning_rate: float = default("learning_rate", 0.005)
@@ -25,8 +25,8 @@ class Dgi(NeuralObjective[DgiConfig]):
     """Deep Graph Infomax: pre-train a network to tell true inputs from shuffled ones.
 
     Velickovic et al., ICLR 2019, arXiv:1809.10341. Unlike the paper, inputs are shuffled within
-    each label, each label has its own summary, the encoder keeps its dropout, and training takes a
-    fixed number of epochs. A step costs two passes of the network.
+    each label, each label has its own summary, the network has dropout, and training takes a fixed
+    number of epochs. A step costs two passes of the network.
     """
 
     name = "dgi"

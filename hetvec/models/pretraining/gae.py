@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from hetvec.models.training.objective import EncoderName, NeuralObjective, ObjectiveSettings
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class GaeConfig(ObjectiveSettings, frozen=True):
+    own_network: ClassVar = {"dropout": 0.5}
+
     encoder: EncoderName = "gcn"
 
 

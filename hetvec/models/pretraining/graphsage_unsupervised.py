@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class GraphSageUnsupervisedConfig(ObjectiveSettings, frozen=True):
+    own_network: ClassVar = {"dropout": 0.5}
+
     encoder: EncoderName = "graphsage"
     walk_length: int = Field(
         default=5, ge=2, le=1000, description="Nodes in a walk; its first is paired with another."

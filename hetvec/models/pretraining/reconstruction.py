@@ -34,8 +34,8 @@ class Reconstructor(Pretrainer):
 
         def loss(done: float) -> Tensor:
             self.vary_structure(rng)
-            vectors = tempered(feed.encode(self.model, part, plan))
-            return balanced_loss(*vectors.chunk(3), feed.tensor(unlinked))
+            one, partner, rival = tempered(feed.encode(self.model, part, plan)).chunk(3)
+            return balanced_loss(one, partner, rival, feed.tensor(unlinked))
 
         return loss
 

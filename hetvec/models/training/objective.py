@@ -38,7 +38,7 @@ class ObjectiveSettings(TrainingSettings, frozen=True, extra="allow"):
     """An objective's own settings and, beside them, all those of its encoder.
 
     The schedule's defaults are the objective's, and the others the encoder's. `own_network`
-    replaces some of those for the objective's default encoder, as its paper does.
+    replaces some of those for the objective's default encoder.
     """
 
     own_network: ClassVar[Mapping[str, Any]] = {}
@@ -55,7 +55,8 @@ class ObjectiveSettings(TrainingSettings, frozen=True, extra="allow"):
         config = _encoder_named(name).Config
         theirs = config.model_fields.keys() - _FINE_TUNING
         if strays := sorted(given.keys() - (known := theirs | cls.model_fields.keys())):
-            raise SettingsError(unknown(f"setting of this objective and {name}", strays[0], known))
+            whose = f"Those are the objective's own and {name}'s."
+            raise SettingsError(f"{unknown('setting', strays[0], known)} {whose}")
         values = {**(cls.own_network if name == usual else {}), **given}
         theirs -= _SCHEDULE
         network = {key: value for key, value in values.items() if key in theirs}
