@@ -13,9 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.common import power_law_graph, print_row, public_graph, timed
 from benchmarks.node_labels import micro_f1
 from hetvec.graph.embedding import most_similar, unit_rows
-from hetvec.graph.graph import Edges, Relation
+from hetvec.graph.graph import Edges
 from hetvec.models import registry
 from hetvec.models.base import Compute, Embedder
+from hetvec.models.ranking import filtered_ranks
 from hetvec.models.threads import thread_count
 
 # The share of nodes whose labels train the classifier, as in the ProNE paper's tables.
@@ -30,32 +31,31 @@ def node_labels(graph):
     return next(iter(graph.nodes.values())).properties["labels"]
 
 
-def beside_gensim(device):
-    """Our time covers everything from the graph on. Gensim's covers its training alone."""
+def gensim_vectors(corpus, graph, **objective):
+    """Gensim's skip-gram on some walks, in its fastest mode, and the seconds of training alone."""
     from gensim.models import Word2Vec
 
+    settings = {"vector_size": 128, "window": 10, "sample": 0, "min_count": 0, "sg": 1}
+    peer = Word2Vec(**settings, **objective, workers=thread_count())
+    with tempfile.NamedTemporaryFile() as file:
+        np.savetxt(file.name, corpus, fmt="%d")
+        peer.build_vocab(corpus_file=file.name)
+        options = {"corpus_file": file.name, "total_words": corpus.size, "epochs": 1}
+        _, seconds = timed(lambda: peer.train(**options))
+    vectors = np.zeros((graph.num_nodes, 128), np.float32)
+    vectors[list(map(int, peer.wv.index_to_key))] = peer.wv.vectors
+    return vectors, seconds
+
+
+def beside_gensim(device):
+    """Our time covers everything from the graph on. Gensim's covers its training alone."""
     print_row("graph", "gensim s", "hetvec s", "ratio", "gensim F1", "hetvec F1")
     for name, share in TRAIN_SHARES.items():
         graph = public_graph(name)
         ours = method(device, dim=128, walks_per_node=10, walk_length=40, window=10, negatives=5)
         embedding, our_time = timed(lambda ours=ours, graph=graph: ours.embed(graph))
         corpus = ours.walks(graph).make(0, embedding.report["walks"])
-        peer = Word2Vec(
-            vector_size=128,
-            window=10,
-            negative=5,
-            sample=0,
-            min_count=0,
-            sg=1,
-            workers=thread_count(),
-        )
-        with tempfile.NamedTemporaryFile() as file:
-            np.savetxt(file.name, corpus, fmt="%d")
-            peer.build_vocab(corpus_file=file.name)
-            options = {"corpus_file": file.name, "total_words": corpus.size, "epochs": 1}
-            _, peer_time = timed(lambda peer=peer, options=options: peer.train(**options))
-        theirs = np.zeros((graph.num_nodes, 128), np.float32)
-        theirs[list(map(int, peer.wv.index_to_key))] = peer.wv.vectors
+        theirs, peer_time = gensim_vectors(corpus, graph, negative=5)
         scores = [micro_f1(v, node_labels(graph), share) for v in (theirs, embedding.on(graph)[0])]
         print_row(name, peer_time, our_time, peer_time / our_time, *scores)
 
@@ -159,26 +159,30 @@ def quality(device):
         print_row(name, seconds, score)
 
 
-def treats(device):
-    """Hide a fifth of TREATS, and rank all drugs for each hidden edge's disease by cosine."""
-    whole, relation = public_graph("disease_kg"), Relation("Drug", "TREATS", "Disease")
+def treats_mrr(whole, embedder, seed):
+    """Hide a fifth of TREATS, and rank all drugs for each hidden edge's disease.
+
+    The result is the MRR by cosine with the drugs' contexts, with their vectors, and by degree.
+    """
+    relation = next(relation for relation in whole.edges if relation.type == "TREATS")
     edges, known = whole.edges[relation], whole.matrix(relation).T.tocsr()
+    hidden = np.random.default_rng(seed).random(len(edges)) < 0.2
+    graph = whole.with_edges(relation, edges.where(~hidden))
+    embedding, drugs = embedder.embed(graph), graph.span(relation.source)
+    queries = embedding.on(graph)[0][graph.span(relation.target)]
+    tables = [unit_rows(embedding.on(graph, context)[0][drugs]) for context in (True, False)]
+    degrees = graph.matrix(relation).sum(axis=1)
+    predictors = [lambda rows, table=table: queries[rows] @ table.T for table in tables]
+    predictors.append(lambda rows: np.tile(degrees, (len(rows), 1)))
+    pairs = np.column_stack([edges.target, edges.source])[hidden]
+    return [float(np.mean(1 / filtered_ranks(each, pairs, known)[0])) for each in predictors]
+
+
+def treats(device):
+    graph = public_graph("disease_kg")
     print_row("seed", "MRR against context", "MRR against vectors", "MRR by degree")
     for seed in range(3):
-        hidden = np.random.default_rng(seed).random(len(edges)) < 0.2
-        graph = whole.with_edges(relation, edges.where(~hidden))
-        drugs, diseases = edges.source[hidden], edges.target[hidden]
-        embedding = method(device, seed).embed(graph)
-        queries = embedding.on(graph)[0][graph.span("Disease")][diseases]
-        tables = [embedding.on(graph, context)[0][graph.span("Drug")] for context in (True, False)]
-        degrees = np.tile(graph.matrix(relation).sum(axis=1), (len(drugs), 1))
-        results = []
-        for scores in [*(queries @ unit_rows(table).T for table in tables), degrees]:
-            own = scores[np.arange(len(drugs)), drugs][:, None]
-            rivals = np.where(known[diseases].toarray(), -np.inf, scores)
-            ranks = 1 + (rivals > own).sum(axis=1) + (rivals == own).sum(axis=1) / 2
-            results.append(float(np.mean(1 / ranks)))
-        print_row(seed, *results)
+        print_row(seed, *treats_mrr(graph, method(device, seed), seed))
 
 
 def stability(device):

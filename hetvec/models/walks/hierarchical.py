@@ -1,9 +1,10 @@
 """Skip-gram with hierarchical softmax, on the CPU.
 
 p(c | u) is the product, over the forks j on the Huffman path to c, of sig(+-z_u . y_j). The walks
-are cut into blocks at a random offset, and a pair counts only within a block, with its window's
-expected weight over the chance of that. So the objective is word2vec's, a block's paths merge
-into one small tree, and a tile's rows are that tree's forks, each once however many share it.
+are cut into blocks at a random offset. All of a block's positions are centres, and its middle half
+are their contexts. A pair has its window's expected weight over the chance of being met so, which
+keeps the objective word2vec's. The contexts' paths merge into one small tree, and a tile's rows
+are that tree's forks, each once however many paths share it.
 """
 
 from dataclasses import dataclass
@@ -17,12 +18,13 @@ from hetvec.models.lanes import WIDTH, aligned_zeros, load, splat, store, total
 from hetvec.models.walks import tiles
 from hetvec.models.walks.corpus import END, Corpus
 from hetvec.models.walks.huffman import Tree, huffman_tree
-from hetvec.models.walks.skipgram import SkipGram, first_pairs
+from hetvec.models.walks.skipgram import SkipGram
 from hetvec.models.walks.tiles import GROUP, Tile
 
 # A fork near the root takes all of a tile's pairs in one step, and would overshoot at the full
 # rate. This is the most that its rate times their weight may be.
 _FORK_STEP = 0.25
+_WATCHED_WALKS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ class HierarchicalSkipGram(SkipGram):
     @property
     def block(self) -> int:
         """The fewest whole tiles that hold a pair at the window's distance."""
-        return (self.window // WIDTH + 1) * WIDTH
+        return (self.window // (WIDTH * 3 // 4) + 1) * WIDTH
 
     def log_chances(self, centres: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """log p(target | centre), pair by pair."""
@@ -56,7 +58,7 @@ class HierarchicalSkipGram(SkipGram):
     def train_job(self, walks: Corpus, job: range, rate: float, watched: bool) -> np.ndarray:
         nodes = walks.make(job.start, len(job)).ravel()
         if watched:
-            centres, targets = first_pairs(nodes, nodes, walks.length)
+            centres, targets = nodes.reshape(len(job), -1)[:_WATCHED_WALKS, :2].T
             chances = self.log_chances(centres[targets != END], targets[targets != END])
             self.losses.append(round(-float(chances.sum()) / max(len(chances), 1), 4))
         offset = np.random.default_rng([walks.seed, job.start]).integers(self.block)
@@ -66,8 +68,8 @@ class HierarchicalSkipGram(SkipGram):
     def train_blocks(self, nodes: np.ndarray, length: int, offset: int, rate: float) -> None:
         """Train on int32 walks laid end to end, whose first block lacks `offset` positions."""
         real, walk = tiles.real_positions(nodes, length)
-        together = 1 - np.arange(1, self.window + 1) / self.block
-        tile = tiles.empty_tile(self.block * self.tree.depth + 1, self.vectors.shape[1])
+        together = (3 / 4 - np.arange(1, self.window + 1) / self.block).clip(max=1 / 2)
+        tile = tiles.empty_tile(self.block // 2 * self.tree.depth, self.vectors.shape[1])
         _train(
             nodes[real],
             walk,
@@ -114,7 +116,7 @@ def _train(
             centres = nodes[start : min(start + WIDTH, last)]
             in_block = load(ones_then_zeros, WIDTH - len(centres))
             count = 0
-            for at in range(first, last):
+            for at in range(max(cut + block // 4, 0), min(cut + block * 3 // 4, last)):
                 pairs = tiles.pairs_with(at, start, walk, nearness) * in_block
                 link = -1
                 for slot in range(tree.indptr[nodes[at]], tree.indptr[nodes[at] + 1]):
