@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 class GatConfig(ClassicSettings, frozen=True):
     heads: int = default("heads", 8)
     dropout: float = default("dropout", 0.7)
-    node_dropout: float = default("node_dropout", 0.3)
     learning_rate: float = default("learning_rate", 0.03)
     penalty: float = default("penalty", 0.5)
 

@@ -17,7 +17,6 @@ class GcnConfig(ClassicSettings, frozen=True):
     learning_rate: float = default("learning_rate", 0.04)
     penalty: float = default("penalty", 0.15)
     dropout: float = default("dropout", 0.7)
-    node_dropout: float = default("node_dropout", 0.3)
 
 
 class Gcn(ClassicEncoder[GcnConfig]):

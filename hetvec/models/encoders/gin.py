@@ -26,6 +26,7 @@ class GinConfig(EdgeSettings, frozen=True):
     epochs: int = default("epochs", 200)
     learning_rate: float = default("learning_rate", 0.01)
     penalty: float = default("penalty", 0.5)
+    node_dropout: float = default("node_dropout", 0.5)
     batches: int = default("batches", 8)
 
 

@@ -30,7 +30,6 @@ class GrandConfig(ClassicSettings, frozen=True):
     dim: int = default("dim", 32)
     layers: int = default("layers", 6)
     epochs: int = default("epochs", 200)
-    learning_rate: float = default("learning_rate", 0.02)
     penalty: float = default("penalty", 0.25)
     node_dropout: float = default("node_dropout", 0.5)
     sampler: Sampler = default("sampler", "ladies")

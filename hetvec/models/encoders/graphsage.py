@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from hetvec.models.encoders.base import ClassicEncoder
-from hetvec.models.encoders.settings import ClassicSettings
+from hetvec.models.encoders.settings import ClassicSettings, default
 
 if TYPE_CHECKING:
     from hetvec.models.gnn.messages import Schema
@@ -20,6 +20,8 @@ class GraphSageConfig(ClassicSettings, frozen=True):
     aggregation: Literal["mean", "max"] = Field(
         default="mean", description="How neighbours are joined; max is the paper's pooling."
     )
+    penalty: float = default("penalty", 0.3)
+    node_dropout: float = default("node_dropout", 0.5)
 
 
 class GraphSage(ClassicEncoder[GraphSageConfig]):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from hetvec.models.encoders.base import ClassicEncoder
-from hetvec.models.encoders.settings import EdgeSettings
+from hetvec.models.encoders.settings import EdgeSettings, default
 
 if TYPE_CHECKING:
     from hetvec.models.gnn.messages import Schema
@@ -21,6 +21,8 @@ class MpnnConfig(EdgeSettings, frozen=True):
     aggregation: Literal["mean", "sum"] = Field(
         default="mean", description="How messages are joined. Hubs overwhelm the paper's sum."
     )
+    penalty: float = default("penalty", 0.05)
+    node_dropout: float = default("node_dropout", 0.5)
 
     def message_bytes(self, fused: bool) -> int:
         return 80 + 8 * self.edge_dim + 32 * self.filters

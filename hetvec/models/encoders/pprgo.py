@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from hetvec.models.encoders.base import ClassicEncoder
-from hetvec.models.encoders.settings import ClassicSettings
+from hetvec.models.encoders.settings import ClassicSettings, default
 
 if TYPE_CHECKING:
     from hetvec.graph.graph import Graph
@@ -20,12 +20,15 @@ class PprGoConfig(ClassicSettings, frozen=True):
     architecture = (*ClassicSettings.architecture, "restart")
 
     restart: float = Field(
-        default=0.25, ge=0.01, le=1, description="A walk's chance of returning to its start."
+        default=0.15, ge=0.01, le=1, description="A walk's chance of returning to its start."
     )
     top_k: int = Field(default=32, ge=1, le=1024, description="The nodes that each one hears.")
     tolerance: float = Field(
         default=1e-4, ge=1e-7, le=1, description="The error allowed in a score, over the degree."
     )
+    layers: int = default("layers", 4)
+    penalty: float = default("penalty", 0.1)
+    dropout: float = default("dropout", 0.7)
 
 
 class PprGo(ClassicEncoder[PprGoConfig]):

@@ -30,7 +30,7 @@ class ClassicSettings(EncoderSettings, frozen=True):
     weight_decay: float = default("weight_decay", 0)
     penalty: float = default("penalty", 0.2)
     dropout: float = default("dropout", 0.5)
-    node_dropout: float = default("node_dropout", 0)
+    node_dropout: float = default("node_dropout", 0.3)
     sampler: Sampler = default("sampler", "neighbours")
     batches: int = default("batches", 16)
 
