@@ -10,6 +10,10 @@ SETTINGS = {
     "gae": {"epochs": 30},
     "graphsage-unsupervised": {"epochs": 30},
     "gcc": {"epochs": 1, "views": 1},
+    **{
+        name: {"epochs": 25, "learning_rate": 0.03, "structure_dim": 16}
+        for name in ("gat", "gcn", "gin", "grand", "graphsage", "mpnn", "pprgo")
+    },
 }
 
 
