@@ -14,11 +14,12 @@ from scipy.sparse.csgraph import connected_components
 from hetvec.graph.embedding import unit_rows
 from hetvec.models.factorization.algebra import SHORTEST
 from hetvec.models.factorization.projection import random_table
-from hetvec.models.sparse import multiply, scaled, zeros
+from hetvec.models.sparse import multiply, multiply_add, scaled, zeros
 
 # In fewer nodes than this, smoothed random vectors show all the structure that there is.
 SMALL = 256
-_SMOOTHING_ROUNDS = 8
+# They are summed after each of these stages, so that both near and far neighbours count.
+_SMOOTHING_ROUNDS = (4, 12, 32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,13 +78,18 @@ def fill_in(vectors: np.ndarray, links: csr_array, seeds: np.ndarray, wanted: np
         return
     typical = np.median(lengths[found]) if found.any() else 1
     steps = scaled(links[rows], inverse(degrees(links[rows])))
-    own = random_table(seeds[rows], vectors.shape[1]) * np.float32(1e-5 * typical)
+    pull, among = multiply(steps, vectors), steps[:, rows]
+    own = random_table(seeds[rows], vectors.shape[1])
+    own *= 1e-5 * typical
     own[:, : -max(own.shape[1] // 4, 16)] = 0
-    for _ in range(_SMOOTHING_ROUNDS):
-        vectors[rows] = own
-        # More than half stays, or a node could cancel itself out over a negative loop.
-        own = 0.6 * own + 0.4 * multiply(steps, vectors)
-    vectors[rows] = unit_rows(own) * typical
+    total, spare = np.zeros_like(own), np.zeros_like(own)
+    for rounds in _SMOOTHING_ROUNDS:
+        for _ in range(rounds):
+            spare[:] = own
+            # More than half stays, or a node could cancel itself out over a negative loop.
+            multiply_add(own, among, spare, 0.4, 0.6, pull, 0.4)
+        total += unit_rows(own)
+    vectors[rows] = unit_rows(total) * typical
 
 
 def _large_components(links: csr_array, seeds: np.ndarray) -> Iterator[Component]:
