@@ -53,7 +53,8 @@ def match(
             raise InputError(unknown("label of the other graph", to, graphs[1].nodes))
         wanted[1][:] = False
         wanted[1][graphs[1].span(to)] = True
-    table = _ranked(*method.embed_together(graphs, wanted), top_k=top_k)
+    queries, candidates = method.embed_together(graphs, wanted)
+    table = _ranked(queries, candidates, top_k)
     if out is not None:
         write_table(table, out)
     return table

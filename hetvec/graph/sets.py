@@ -167,7 +167,7 @@ def _is_closed(graph: Graph, graphs: GraphSet) -> bool:
             if not np.array_equal(source, target):
                 return False
             has_edges[source[source >= 0]] = True
-    return np.count_nonzero(has_edges) > 1
+    return int(has_edges.sum()) > 1
 
 
 def _ends(

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hetvec.errors import InputError
 from hetvec.graph.graph import Graph, Nodes
 from hetvec.graph.hashing import hash_column
 from hetvec.graph.sets import (
@@ -66,7 +65,11 @@ class GraphTrial(ClassTrial):
 
     def __init__(self, graph: Graph, graphs: GraphSet, task: Task, seed: int = 0) -> None:
         graph, graphs = joined(graph, graphs), replace(graphs, naming={})
-        super().__init__(*_with_group_split(graph, graphs.label, task, seed), seed)
+        self._grouped_by = name = _group_property(graph.nodes[graphs.label], task)
+        if name:
+            graph = _with_groups_split(graph, graphs.label, name, task, seed)
+            task = task.model_copy(update={"split": name})
+        super().__init__(graph, task, seed)
         for label, name in self._restating_members(graphs):
             self.dropped.append(f"{label}.{name}")
             self.graph, self.whole = (without(x, label, [name]) for x in (self.graph, self.whole))
@@ -95,6 +98,7 @@ class GraphTrial(ClassTrial):
         return {
             **super()._details(),
             "graphs": count,
+            "grouped_by": self._grouped_by,
             "nodes_in_no_graph": self.whole.num_nodes - count - members.num_nodes,
             "tested_with_a_training_twin": int(
                 np.isin(shape[self._test], shape[self.problem.train]).sum()
@@ -102,27 +106,25 @@ class GraphTrial(ClassTrial):
         }
 
 
-def _with_group_split(graph: Graph, label: str, task: Task, seed: int) -> tuple[Graph, Task]:
-    """Where the split's property names groups, replace each group by the part that it falls in."""
-    nodes, name = graph.nodes[label], task.split
-    if name == "auto" and "split" not in nodes.properties:
-        name = _SCAFFOLD
-    if name not in nodes.properties or task.classify == f"{label}.{name}":
-        return graph, task
+def _group_property(graphs: Nodes, task: Task) -> str | None:
+    """The property whose values the split must keep together, if there is one."""
+    name = _SCAFFOLD if task.split == "auto" and "split" not in graphs.properties else task.split
+    if name not in graphs.properties or str(task.classify).endswith(f".{name}"):
+        return None
+    return name if len(np.unique(hash_column(graphs.properties[name]))) >= _FEWEST_GROUPS else None
+
+
+def _with_groups_split(graph: Graph, label: str, name: str, task: Task, seed: int) -> Graph:
+    """Replace each value of the property by the part that its group falls in."""
+    nodes = graph.nodes[label]
     # Graphs with no value, such as molecules without a ring, are a group too.
     keys, group, sizes = np.unique(
         hash_column(nodes.properties[name]), return_inverse=True, return_counts=True
     )
-    if len(keys) < _FEWEST_GROUPS:
-        return graph, task
     # A group that would fill much of the test part trains, so that no one group decides the score.
     small = sizes <= max(task.test_share * len(nodes) / 8, np.median(sizes))
     draw = np.where(small, draws(keys, seed) * sizes[small].sum() / len(nodes), 1)[group]
     part = np.digitize(draw, [task.test_share, task.test_share + task.validation_share])
-    if 2 not in part:
-        raise InputError(f"The groups of {name!r} leave nothing to learn from. Use --split random.")
     parts = pa.array(["test", "val", "train"]).take(part)
     nodes = replace(nodes, properties={**nodes.properties, name: parts})
-    return replace(graph, nodes={**graph.nodes, label: nodes}), task.model_copy(
-        update={"split": name}
-    )
+    return replace(graph, nodes={**graph.nodes, label: nodes})

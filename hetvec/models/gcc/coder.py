@@ -99,7 +99,7 @@ class Contraster(Learner):
         super().__init__(model, reader.feed)
         self.reader, self.config = reader, config
         self.mass = np.cumsum(reader.viewer.degrees**0.75)
-        self.examples = np.count_nonzero(reader.viewer.degrees)
+        self.examples = int(np.count_nonzero(reader.viewer.degrees))
         self.keys: Coder | None = None
         if config.contrast == "moco":
             self.keys = deepcopy(model).requires_grad_(False)

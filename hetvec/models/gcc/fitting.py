@@ -32,9 +32,6 @@ from hetvec.models.training.stored import StoredEncoder, find_encoder, seen_grap
 
 Report = dict[str, Any]
 
-# Cosines lie between -1 and 1, so the head must grow large weights.
-_HEAD_PACE = 20.0
-
 
 def pretrain(method: Gcc, graph: Graph, folder: Path) -> Report:
     if method.config.pretrained:
@@ -90,12 +87,12 @@ def classify(method: Gcc, graph: Graph, problem: ClassProblem, folder: Path | No
         reader, model = _restored(stored, graph, method, graphs, 0 if graphs else first)
         report = {**reader.feed.report(), "pretraining": earlier}
         if config.freeze:
-            fit = classify_rows(unit_rows(reader.vectors(model, rows)), problem)
+            vectors = reader.vectors(model, rows)
+            # Roles differ by small angles, which the penalty would smother without this scale.
+            fit = classify_rows(vectors / (vectors.std(axis=0).mean() or 1), problem)
             return replace(fit, report=report)
         learner = ReadingLearner(model, reader, problem, dropout=0)
-        learner.head_pace = _HEAD_PACE
-        stop_at = problem.chosen.get("epochs")
-        report |= train(learner, reader.gin.config, compute, "Fine-tuning gcc", stop_at)
+        report |= learner.fit(reader.gin.config, "Fine-tuning gcc")
         vectors = learner.vectors(rows)
     chosen = {"epochs": report["best_epoch"]}
     return Fit(lambda some: learner.chances(vectors[some]), chosen, report)

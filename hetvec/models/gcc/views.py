@@ -55,18 +55,18 @@ class Viewer:
         matrix = adjacency(members, "")
         self.indptr, self.indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
         self.degrees = np.diff(self.indptr)
-        self.wholes = graphs and Groups(owners, len(graph.nodes[graphs.label]))
+        self.wholes = Groups(owners, len(graph.nodes[graphs.label])) if graphs else None
 
     def around(self, centres: np.ndarray, rng: np.random.Generator) -> Views:
         """One view for each centre: a node or, in a set, a row of the label of its graphs."""
         if self.wholes is None:
-            starts, nodes = self._walk(centres, rng)
+            starts, nodes = self.walk(centres, rng)
         else:
             parts = [self.wholes.nodes_of(row) for row in centres[:, None]]
             centres = np.array([x[self.degrees[x].argmax()] if len(x) else -1 for x in parts])
             for number, part in enumerate(parts):
                 if len(part) > _MOST_WHOLE:
-                    parts[number] = self._walk(centres[number : number + 1], rng)[1]
+                    parts[number] = self.walk(centres[number : number + 1], rng)[1]
             starts, nodes = np.cumsum([0, *map(len, parts)]), np.concatenate(parts)
         indptr, indices = _induce(self.indptr, self.indices, starts, nodes)
         inputs = np.zeros((len(nodes), input_width(self.position_dim)), np.float32)
@@ -74,7 +74,7 @@ class Viewer:
         _describe(starts, indptr, indices, self.position_dim, inputs)
         return Views(starts, indptr, indices, inputs)
 
-    def _walk(self, centres: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def walk(self, centres: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Where each view starts, and its nodes in ascending order."""
         draws = rng.random((len(centres), self.walk_length, 2))
         visits = _visits(self.indptr, self.indices, centres.astype(np.int64), self.restart, draws)

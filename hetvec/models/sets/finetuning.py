@@ -23,7 +23,7 @@ from hetvec.models.sets.unseen import HeldOut
 from hetvec.models.training.encoder import NeuralEncoder
 from hetvec.models.training.finetuning import Start, fresh, shaped_like, within
 from hetvec.models.training.inputs import InputSpace
-from hetvec.models.training.loop import seeded, train
+from hetvec.models.training.loop import seeded
 from hetvec.models.training.objective import NeuralObjective
 from hetvec.models.training.settings import TrainingSettings
 from hetvec.models.training.stored import StoredEncoder, seen_graph
@@ -54,15 +54,14 @@ def fit_graphs(
         model = method.model(reader.feed)
         model.load_named_weights(start.weights)
         learner = ReadingLearner(model, reader, problem, config.dropout)
-        stop_at = problem.chosen.get("epochs")
-        report = train(learner, method.config, compute, f"Training {method.name}", stop_at)
+        report = learner.fit(method.config, f"Training {method.name}")
         vectors = learner.vectors(np.arange(len(own)))
 
     def predict_on(other: Graph) -> Predict:
         with seeded(compute):
             inputs = _own_inputs(other, problem.label, method.config, compute)[0]
             changed = graph_reader(method, *_members(other, problem), start.space, inputs)
-            moved = changed.vectors(model, np.arange(len(own)))
+            moved = learner.standardised(changed.vectors(model, np.arange(len(own))))
         return lambda rows: learner.chances(moved[rows])
 
     used = start.space.features.report()

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from safetensors.numpy import load_file, save_file
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -26,7 +27,7 @@ from hetvec.models.base import Encoder
 from hetvec.models.sets.groups import Groups
 from hetvec.models.sets.members import described, keeping
 from hetvec.models.sets.network import graph_reader, on_graphs
-from hetvec.models.sets.reading import Reader
+from hetvec.models.sets.reading import Reader, ReadingLearner, standardiser
 from hetvec.models.sets.supervised import GraphSupervised
 from hetvec.models.training.checkpoint import kept_space
 from hetvec.models.training.finetuning import shaped_like
@@ -84,6 +85,8 @@ class Tasks:
 class TaskLearner(Learner):
     """Binary cross-entropy, averaged over the answers that are known."""
 
+    head_pace = ReadingLearner.head_pace
+
     def __init__(
         self, model: NodeModel, reader: Reader, answers: np.ndarray, dropout: float
     ) -> None:
@@ -93,15 +96,17 @@ class TaskLearner(Learner):
         self.examples = len(self.rows)
         if not self.examples:
             raise InputError("No graph with a known target is left to pre-train on. Add some.")
+        self.norm = standardiser(reader.width(model))
         self.head = nn.Linear(reader.width(model), answers.shape[1])
         nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
 
     def prepare(self, batch: np.ndarray | None, rng: np.random.Generator) -> Loss:
         rows = self.rows[batch]
         reading = self.reader.prepare(rows, rng)
 
         def loss(done: float) -> Tensor:
-            logits = self.head(functional.dropout(reading(self.model), self.dropout))
+            logits = self.head(functional.dropout(self.norm(reading(self.model)), self.dropout))
             answers = self.feed.tensor(self.answers[rows]).float()
             known = (answers >= 0).float()
             each = functional.binary_cross_entropy_with_logits(logits, answers, reduction="none")
@@ -158,6 +163,6 @@ def _answers(name: str, column: pa.Array) -> np.ndarray:
     classes = Category.fit(column) if Category.accepts(column.type) else None
     if classes is None:
         raise InputError(f"{name} holds no classes that recur and differ. Leave it out of targets.")
-    answers = (classes.encode(column) > 0).toarray().astype(np.int8)
+    answers = csr_array(classes.encode(column) > 0).toarray().astype(np.int8)
     answers[~known.to_numpy(zero_copy_only=False)] = -1
     return answers[:, :1] if classes.width == 2 and not is_list(column.type) else answers

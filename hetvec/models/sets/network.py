@@ -9,7 +9,7 @@ from hetvec.models.sets.reading import GraphReader
 from hetvec.models.training.encoder import NeuralEncoder
 from hetvec.models.training.inputs import InputSpace
 
-_FEWEST_GRAPHS = 16
+_FEWEST_GRAPHS = 32
 
 
 def on_graphs(method: NeuralEncoder, members: Graph, groups: Groups) -> NeuralEncoder:

@@ -5,21 +5,25 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim.swa_utils import update_bn
 
 from hetvec.models.base import ClassProblem
+from hetvec.models.gnn.gin import _BatchNorm as BatchNorm
 from hetvec.models.gnn.plan import Plan
 from hetvec.models.gnn.stack import Stack
 from hetvec.models.parallel import in_parallel
 from hetvec.models.sets.groups import Groups, closed_part
 from hetvec.models.training.feed import Feed
 from hetvec.models.training.heads import ClassLearner
-from hetvec.models.training.loop import Loss
+from hetvec.models.training.loop import Loss, train
 from hetvec.models.training.model import NodeModel
+from hetvec.models.training.settings import TrainingSettings
 
 # From a model, the vectors of a batch that is drawn and planned already.
 Reading = Callable[[NodeModel], Tensor]
@@ -104,25 +108,51 @@ def pooled(model: NodeModel, x: Tensor, plan: Plan, owners: Tensor, count: int) 
 
 
 class ReadingLearner(ClassLearner):
-    """A linear head on a reader's vectors, of which it drops the share `dropout` in training."""
+    """A linear head on a reader's vectors, of which it drops the share `dropout` in training.
 
-    head_pace = 1.0
+    The vectors are standardised first, since pooling leaves graphs far more alike than different.
+    """
+
+    head_pace = 0.2
 
     def __init__(
         self, model: NodeModel, reader: Reader, problem: ClassProblem, dropout: float
     ) -> None:
         super().__init__(model, reader.feed, problem, reader.width(model))
         self.reader, self.dropout = reader, dropout
+        self.norm = standardiser(reader.width(model))
+
+    def forward(self, reading: Reading) -> Tensor:
+        return functional.dropout(self.norm(reading(self.model)), self.dropout)
 
     def prepare(self, batch: np.ndarray | None, rng: np.random.Generator) -> Loss:
         assert batch is not None
         reading = self.reader.prepare(self.problem.train[batch], rng)
+        return lambda done: self.error(self.head(self(reading)), batch)
 
-        def loss(done: float) -> Tensor:
-            vectors = functional.dropout(reading(self.model), self.dropout)
-            return self.error(self.head(vectors), batch)
+    def validate(self) -> float:
+        self.settle()
+        return super().validate()
 
-        return loss
+    def settle(self) -> None:
+        """Measure the batch statistics for the weights as they now are. Running ones lag behind."""
+        rng = np.random.default_rng(self.feed.compute.seed)
+        rows = self.reader.chunks(rng.permutation(self.problem.train))[0]
+        update_bn([self.reader.prepare(rows, rng)], self)
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
-        return self.reader.vectors(self.model, rows)
+        return self.standardised(self.reader.vectors(self.model, rows))
+
+    def standardised(self, vectors: np.ndarray) -> np.ndarray:
+        return self.norm(self.feed.tensor(vectors)).cpu().numpy()
+
+    def fit(self, settings: TrainingSettings, description: str) -> dict[str, Any]:
+        """Train for as long as validation says, now or in the evaluation fit."""
+        stop_at = self.problem.chosen.get("epochs")
+        report = train(self, settings, self.feed.compute, description, stop_at)
+        self.settle()
+        return report
+
+
+def standardiser(width: int) -> nn.Module:
+    return BatchNorm(width, eps=1e-3, affine=False)
