@@ -25,6 +25,7 @@ def options(description, parts, seeds):
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seeds", type=int, default=seeds)
     parser.add_argument("--jobs", type=int, default=1, help="fits at once, each on one thread")
+    parser.add_argument("--small", action="store_true", help="train less, to suit a CPU")
     return parser.parse_args()
 
 

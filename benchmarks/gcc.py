@@ -24,8 +24,8 @@ from hetvec.models.gcc.views import Viewer
 
 SOURCES = ["cora", "citeseer", "ppi", "bitcoin_alpha"]
 ENCODERS = {
-    "end-to-end": {"epochs": 100},
-    "moco": {"epochs": 100, "contrast": "moco"},
+    "end-to-end": {},
+    "moco": {"contrast": "moco"},
     # Only its batch statistics are fitted.
     "untrained": {"epochs": 2, "learning_rate": 1e-12},
 }
@@ -51,12 +51,13 @@ def hits(scores, seed, top=10):
     return np.mean((scores > scores.diagonal()[:, None]).sum(axis=1) < top)
 
 
-def frozen(name, seed, device):
+def frozen(name, seed, device, small):
     sources = [
         Graph({label: Nodes(own.ids) for label, own in graph.nodes.items()}, graph.edges)
         for graph in map(public_graph, SOURCES)
     ]
-    stored = pretrain("gcc", side_by_side(sources), f"{name} {seed}", ENCODERS[name], seed, device)
+    settings = ENCODERS[name] if small else {"epochs": 100} | ENCODERS[name]
+    stored = pretrain("gcc", side_by_side(sources), f"{name} {seed}", settings, seed, device)
     airports = public_graph("airports_usa")
     graphs = airports, thinned(airports, 2 * seed), thinned(airports, 2 * seed + 1)
     # Each graph gets walks of its own, as unrelated graphs would.
@@ -78,20 +79,26 @@ def by_degree(seed):
     return accuracy(whole, airports, seed), hits(-abs(one - other.T), seed)
 
 
-def fine_tuned(name, fold, device, seed=0):
+def fine_tuned(name, fold, device, small, seed=0):
     trial = fold_trial(public_graph("airports_usa"), "Airport", seed, fold)
-    return fit(trial, "gcc", {}, seed, device, f"{name} {seed}")[1]["accuracy"]
+    return fit(trial, "gcc", {"epochs": 4} if small else {}, seed, device, f"{name} {seed}")[1][
+        "accuracy"
+    ]
 
 
 def airports(pool, chosen):
     seeds = range(chosen.seeds)
     first = {
-        (x, seed): pool.submit(frozen, x, seed, chosen.device) for x in ENCODERS for seed in seeds
+        (x, seed): pool.submit(frozen, x, seed, chosen.device, chosen.small)
+        for x in ENCODERS
+        for seed in seeds
     }
     second = {}
     for name in ENCODERS:
         first[name, 0].result()
-        second[name] = [pool.submit(fine_tuned, name, fold, chosen.device) for fold in range(10)]
+        second[name] = [
+            pool.submit(fine_tuned, name, fold, chosen.device, chosen.small) for fold in range(10)
+        ]
     print_row(
         "encoder", "frozen ± over seeds", "fine-tuned ± over folds", "own copy among ten matches"
     )

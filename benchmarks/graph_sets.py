@@ -23,7 +23,7 @@ from hetvec.tasks.prepare import prepare
 from hetvec.tasks.task import Task
 
 PUBLISHED = {"mutag": "89.4 ± 5.6", "imdb_binary": "75.1 ± 5.1"}
-FOLD_METHODS = {"gin": {"layers": 4, "epochs": 100}, "propagation": {}}
+FOLD_METHODS = {"gin": {"layers": 4, "epochs": 60}, "propagation": {}}
 OTHER = {"bbbp": "bace", "bace": "bbbp"}
 FINE_TUNING = {"layers": 5, "epochs": 30, "batches": 16, "learning_rate": 0.003, "penalty": 0}
 NODE_LEVEL = (None, "attribute-masking", "context-prediction")
@@ -61,23 +61,28 @@ def scaffold_trial(name, seed):
     return prepare(graphs(name), Task(classify="Graph.label", split="scaffold"), seed)
 
 
-def strategies(name, objective, seed, device):
+def strategies(name, objective, seed, device, small):
     """ROC-AUC after the node-level objective alone, and with the other set's labels after it.
 
     Held-out molecules leave both sets first, so that fine-tuning need not repeat any stage.
     """
     trial, start, scores = scaffold_trial(name, seed), None, {}
     own, other = (without_held_out(graph, trial) for graph in (graphs(name), graphs(OTHER[name])))
+    shape, length = ({"dim": 32, "layers": 3}, {"epochs": 15}) if small else ({}, {})
     if objective:
         both = side_by_side([own, other])
-        start = pretrain(objective, both, f"{name} {objective} {seed}", {}, seed, device)
-    settings = {"pretrained": start, "epochs": 15}
+        start = pretrain(
+            objective, both, f"{name} {objective} {seed}", shape | length, seed, device
+        )
+    settings = {"pretrained": start, "epochs": 8 if small else 15, **shape}
     then = pretrain(
         "graph-supervised", other, f"{name} {objective} {seed} on", settings, seed, device
     )
     for strategy, encoder in [((objective,), start), ((objective, "graph-supervised"), then)]:
         title = " + ".join(filter(None, strategy)) or "none"
-        scores[title] = fit(trial, "gin", FINE_TUNING, seed, device, encoder)[1]["auroc"]
+        scores[title] = fit(trial, "gin", FINE_TUNING | shape | length, seed, device, encoder)[1][
+            "auroc"
+        ]
     if not objective:
         scores["propagation"] = fit(trial, "propagation", {}, seed, device)[1]["auroc"]
     print(name, seed, scores, file=sys.stderr, flush=True)
@@ -96,7 +101,7 @@ def without_held_out(graph, trial):
 
 def molecules(pool, chosen):
     jobs = [
-        (name, pool.submit(strategies, name, objective, seed, chosen.device))
+        (name, pool.submit(strategies, name, objective, seed, chosen.device, chosen.small))
         for seed in range(chosen.seeds)
         for name in OTHER
         for objective in NODE_LEVEL

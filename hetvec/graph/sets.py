@@ -93,11 +93,8 @@ def grouped_by(graph: Graph, name: str) -> Graph:
     return replace(graph, nodes=nodes)
 
 
-def joined(graph: Graph, graphs: GraphSet | None = None) -> Graph:
+def joined(graph: Graph, graphs: GraphSet) -> Graph:
     """Join members to their graph's node by a relationship, where a property named it."""
-    graphs = graphs or find_set(graph, GRAPH_LABEL)
-    if graphs is None:
-        return graph
     nodes, edges = dict(graph.nodes), dict(graph.edges)
     for label, name in graphs.naming.items():
         rows = np.flatnonzero(graphs.owners[label] >= 0).astype(np.int32)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from hetvec.errors import InputError
 from hetvec.graph.graph import Edges, Graph, Nodes
-from hetvec.graph.sets import joined, with_graph_nodes
+from hetvec.graph.sets import any_set, joined, with_graph_nodes
 
 
 def side_by_side(graphs: Sequence[Graph]) -> Graph:
@@ -19,7 +19,8 @@ def side_by_side(graphs: Sequence[Graph]) -> Graph:
     """
     if len(graphs) == 1:
         return graphs[0]
-    graphs = [x if x.graphs is None else joined(with_graph_nodes(x)) for x in graphs]
+    # A property that names a node's small graph would go on naming the old id.
+    graphs = [joined(x, own) if (own := any_set(x)) else x for x in map(with_graph_nodes, graphs)]
     nodes, edges, starts = {}, {}, {}
     for label in dict.fromkeys(label for graph in graphs for label in graph.nodes):
         parts = {n: graph.nodes[label] for n, graph in enumerate(graphs) if label in graph.nodes}
