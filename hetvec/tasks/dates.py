@@ -27,7 +27,10 @@ class Dates:
         if is_number(column.type):
             return Dates(name, numbers(column), False)
         try:
-            column = column.cast(pa.timestamp("us")) if is_string(column.type) else column
+            if is_string(column.type):
+                # To the second and in local time, so that a record keeps the day that it shows.
+                local = pc.replace_substring_regex(column, r"(:\d\d)(\.\d+|)(Z|[+-].*|)$", r"\1")
+                column = local.cast(pa.timestamp("s"))
         except pa.ArrowInvalid as error:
             raise InputError(f"{name} holds text that is no date. {error}.") from None
         if not is_date(column.type):
@@ -66,9 +69,9 @@ class Dates:
 
 
 def first_iso_date(columns: Columns) -> str | None:
-    """The first text property whose values all start like 2024-03-31."""
+    """The first text property whose values are all like 2024-03-31, with or without a time."""
     texts = (name for name, column in columns.items() if is_string(column.type))
-    iso = r"^\d{4}-\d\d-\d\d"
+    iso = r"^\d{4}-\d\d-\d\d([T ]\d\d:|$)"
     return next(
         (x for x in texts if pc.all(pc.match_substring_regex(columns[x], iso)).as_py()), None
     )

@@ -181,7 +181,7 @@ class LinkTrial(Trial):
     def _still_joined(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
         """By relation, which (query, partner) pairs an evaluation fit sees joined all the same."""
         source, target = query_first(self.problem, pairs).T
-        ends, found = self.relation[::2], {}
+        ends, found = self.relation[::2], dict[str, Any]()
         for other in self.graph.edges if len(pairs) else ():
             if other != self.relation and set(other[::2]) == set(ends):
                 matrix = self.graph.matrix(other)
@@ -190,9 +190,8 @@ class LinkTrial(Trial):
                 found[str(other)] = along + against > 0
         if self._derivation:
             join = self._derivation.join
-            found[f"{join.through} records"] = (
-                Records.of(self.graph, join).counts(source, target) > 0
-            )
+            counts = Records.of(self.graph, join).counts(source, target)
+            found[f"{join.through} records"] = counts > 0
         return {name: joined for name, joined in found.items() if joined.any()}
 
     def score(self, fit: Fit) -> Evaluation:

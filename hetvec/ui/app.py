@@ -67,7 +67,10 @@ def draw(source: Source) -> None:
         if view == "runs":
             run_history(status, scene)
         elif scene:
-            _VIEWS[view](Visit(scene, nodes))
+            try:
+                _VIEWS[view](Visit(scene, nodes))
+            except HetvecError as error:
+                show(notice(str(error)))
     with foot:
         if scene:
             run = scene.run and f"vectors of run {scene.run}"

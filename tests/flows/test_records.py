@@ -120,7 +120,7 @@ def test_the_flow_reports_changes_and_skips_an_unchanged_graph():
     graph = visits()
     graph.nodes["Symptom"].properties["name"] = pa.array([f"*{row}|" for row in range(32)])
     days = graph.nodes["Visit"].properties
-    days["day"] = days["day"].cast(pa.string())
+    days["day"] = pa.array([f"{day}T23:30:00.5-05:00" for day in days["day"].to_pylist()])
     hetvec.write_graph(graph, "graph")
     config = Config(graph="graph", changes=[{"source": "Diagnosis", "target": "Symptom"}])
     report = markdown_report(Pipeline(config).run())

@@ -61,6 +61,7 @@ def test_a_role_through_records_ranks_as_associate_does_and_hides_thin_pairs():
     assert {x.row: own["count"] for x, own in role.listed(99)} == {
         drug: count for drug, count in counts.items() if count >= 2
     }
+    assert {10, 11} <= {node.row for node, _ in role.shown(99)} and len(role.doubtful(99)) > 10
     assert role.found.hidden == list(counts.values()).count(1)
 
 
@@ -94,7 +95,7 @@ def site(database, tmp_path):
 def test_from_a_diagnosis_to_the_visits_behind_a_drug_and_to_what_changed(site, visit):
     page = visit(site, ("Diagnosis", "diagnosis5"))
     panel = page.get_by_role("region", name="Treatments")
-    for words in ("by association", "with under 2 records hidden", "does not show that one causes"):
+    for words in ("by association", "with under 2 records hidden", "shows no cause"):
         expect(panel).to_contain_text(words)
     expect(page.locator("#near li", has_text="Drug").first).to_contain_text("records")
     assert not re.search(r"\b[01] record", page.locator("#near").inner_text())

@@ -37,7 +37,8 @@ class Pairs(NamedTuple):
 
     @staticmethod
     def joined(parts: list[Pairs]) -> Pairs:
-        none = Pairs(*np.zeros((3, 0), np.int32), np.zeros(0, np.float32))
+        rows = np.zeros(0, np.int32)
+        none = Pairs(rows, rows, rows, np.zeros(0, np.float32))
         return Pairs(*map(np.concatenate, zip(none, *parts, strict=True)))
 
 
@@ -174,7 +175,10 @@ class Records:
         for part in _slices(lengths, _BLOCK):
             place = np.repeat(np.arange(part.start, part.stop), lengths[part])
             record = records[ranges(starts[source[part]], lengths[part])]
-            hit = _find(entries, pair_codes(record, target[place]))[1]
+            wanted = pair_codes(record, target[place])
+            # A search for ascending numbers stays in the cache, and is several times as fast.
+            order = np.argsort(wanted)
+            hit = order[_find(entries, wanted[order])[1]]
             yield place[hit], record[hit]
 
     def added_to(self, pairs: Pairs) -> Pairs:

@@ -58,9 +58,10 @@ def parts_by_records(
 ) -> np.ndarray:
     """Each edge's part: the first by whose end there are records enough to derive it."""
     edges = graph.edges[relation]
+    earlier = split.parts == TRAIN, np.isin(split.parts, [TRAIN, VALIDATION])
     counts = [
-        found.records.only(kept).counts(edges.source, edges.target)
-        for kept in (split.parts == TRAIN, np.isin(split.parts, [TRAIN, VALIDATION]), True)
+        records.counts(edges.source, edges.target)
+        for records in (*map(found.records.only, earlier), found.records)
     ]
     enough = _threshold(counts[-1])
     is_training = (counts[0] >= enough) | (counts[-1] == 0)

@@ -60,7 +60,7 @@ class Replay(NamedTuple):
 
     known: Records
     pairs: Pairs
-    count: np.ndarray
+    records: np.ndarray
     expected: np.ndarray
 
     @staticmethod
@@ -72,7 +72,7 @@ class Replay(NamedTuple):
         return Replay(known, pairs, held_out.counts(*ends), held_out.expected(*ends))
 
     def stand_out(self, count: float, ratio: float) -> np.ndarray:
-        return (self.count >= count) & (self.count >= ratio * self.expected)
+        return (self.records >= count) & (self.records >= ratio * self.expected)
 
     def ndcg(self, order: Order, gains: np.ndarray) -> np.ndarray:
         """NDCG at `TOP`, for each source that has anything to gain."""
@@ -95,7 +95,7 @@ def learn_order(records: Records, keys: np.ndarray, seed: int = 0) -> LearnedOrd
             Replay.of(records.only(folds != fold), records.only(folds == fold), rows)
             for fold in range(_FOLDS)
         ]
-        if sum(len(replay.count) for replay in replays) >= _MOST_ROWS:
+        if sum(len(replay.records) for replay in replays) >= _MOST_ROWS:
             break
     gains = [np.mean([replay.stand_out(*x) for x in _THRESHOLDS], axis=0) for replay in replays]
     if not any(each.any() for each in gains):
@@ -117,7 +117,7 @@ def held_out_scores(records: Records, keys: np.ndarray, seed: int = 0) -> dict[s
     is_test = draws(keys, seed) < _TEST_SHARE
     known = records.only(~is_test)
     replay = Replay.of(known, records.only(is_test), _sampled_sources(known, seed))
-    orders = {"learned": learn_order(known, keys, seed), **PLAIN_ORDERS}
+    orders: dict[str, Order] = {"learned": learn_order(known, keys, seed), **PLAIN_ORDERS}
     return {
         name: replay.ndcg(order, replay.stand_out(*STANDS_OUT)) for name, order in orders.items()
     }

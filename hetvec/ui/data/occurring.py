@@ -39,6 +39,13 @@ class Occurring(NamedTuple):
             for at, row in enumerate(rows[:count])
         ]
 
+    def shown(self, count: int) -> list[tuple[Node, dict[str, float]]]:
+        """Of the best `count`, those that chance cannot explain, if a role's name claims more."""
+        return [each for each in self.listed(count) if not self.role or each[1]["ratio_low"] > 1]
+
+    def doubtful(self, count: int) -> list[tuple[Node, dict[str, float]]]:
+        return [each for each in self.listed(count) if self.role and each[1]["ratio_low"] <= 1]
+
     def table(self) -> pa.Table:
         atlas, join = self.atlas, self.found.join
         columns = atlas.columns([self.node.number] * len(self.found.rows), "of_")

@@ -39,16 +39,15 @@ def changes(visit: Visit) -> None:
         kept = {key: st.query_params.get(key) for key in _KEPT} | {"from": source}
         return [(x, address("changes", *nodes, **kept | {name: x}), x == current) for x in values]
 
-    own = [node] if node else []
+    opened = [node] if node else []
     show(
         chips("Of every", choices("from", list(joins), "" if node else source)),
-        chips("With", choices("with", list(joins[source]), join.target, *own)),
-        chips("Dated by", choices("dated", dates, dated, *own)) if dates[1:] else None,
+        chips("With", choices("with", list(joins[source]), join.target, *opened)),
+        chips("Dated by", choices("dated", dates, dated, *opened)) if dates[1:] else None,
     )
     period = {name: st.query_params.get(name) or None for name in ("since", "until")}
-    spec = ChangeSpec(
-        source=source, target=join.target, through=join.through, time_property=dated, **period
-    )
+    asked = {"source": source, "target": join.target, "through": join.through}
+    spec = ChangeSpec.model_validate({**asked, **period, "time_property": dated})
     try:
         with st.spinner("Comparing the records"):
             result = atlas.records.changes(join, spec)

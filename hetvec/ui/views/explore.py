@@ -192,7 +192,7 @@ def _nearby(
     ]
     title = tag("h2", "Related in the embedding")
     hidden = f"Those with under {counted(least_support(), 'record')} in common are hidden."
-    remarks = aside(near and remark, some_hidden and hidden)
+    remarks = aside(joined([near and remark, some_hidden and hidden], " "))
     show(tag("section.panel", title, remarks, *lists, id="near"))
     if vectors := vectors_for(scene, node):
         found = [each for part in near.values() for each in part]

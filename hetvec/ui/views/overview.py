@@ -28,8 +28,9 @@ def draw_overview(
         relation, spokes = (
             _linked(panel, each) if isinstance(panel, Panel) else _joined(panel, each)
         )
-        name = panel.title + (f" ({each} of {panel.total:,})" if panel.total > each else "")
-        groups.append(Group(name, relation, colour, spokes))
+        drawn = min(each, len(spokes))
+        name = panel.title + (f" ({drawn} of {panel.total:,})" if panel.total > drawn else "")
+        groups += [Group(name, relation, colour, spokes)] if spokes else []
     if near:
         spokes = [Spoke(x.node, "near in the embedding", score_text(x.score)) for x in near[:3]]
         groups.append(Group("Near", "near", diagram.GREY, spokes))
@@ -56,6 +57,4 @@ def _linked(panel: Panel, count: int) -> tuple[str, list[Spoke]]:
 
 def _joined(panel: Occurring, count: int) -> tuple[str, list[Spoke]]:
     remark = f"in the same {panel.found.join.through} records"
-    return "occurs with", [
-        Spoke(x, remark, f"({own['count']:,})") for x, own in panel.listed(count)
-    ]
+    return "occurs with", [Spoke(x, remark, f"({own['count']:,})") for x, own in panel.shown(count)]

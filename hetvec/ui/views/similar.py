@@ -68,8 +68,8 @@ def similar(visit: Visit) -> None:
         if has_records
         else None,
         aside(
-            f"{nearness_means(vectors)} Nearness by itself claims no relation.",
-            hidden and f"Of the nearest {_COUNT}: {hidden_remark(hidden)}",
+            f"{nearness_means(vectors)} Nearness by itself claims no relation."
+            + (f" Of the nearest {_COUNT}: {hidden_remark(hidden)}" if hidden else "")
         ),
         table([label, "Cosine", *["Together"] * has_records, "Recorded link", ""], rows),
     )

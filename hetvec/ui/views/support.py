@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 
 from markupsafe import Markup
 
+from hetvec.ui.data.atlas import Node
 from hetvec.ui.data.occurring import Occurring, join_key
 from hetvec.ui.data.records import MIN_SUPPORT
 from hetvec.ui.views.html import action, address, aside, chips, counted, folded, link, show, tag
 from hetvec.ui.views.widgets import export, option, records_link
 
-NO_CAUSE = "Occurring together does not show that one causes, shows or treats the other."
+NO_CAUSE = "Occurring together shows no cause and no effect."
 _CHOICES = ("0", "1", "2", "5", "20")
 
 
@@ -34,22 +35,28 @@ def ratio_text(measures: Mapping[str, float]) -> str:
 def occurring_panel(panel: Occurring, colour: str, most: int, run: str | None, key: int) -> None:
     join, total = panel.found.join, len(panel.found.rows)
     over = join_key(panel.role, join)
-    rows = [
-        tag(
-            "li.row.occurring",
-            tag("div", link(node)),
-            tag("span.score", ratio_text(measures).split()[0], title=ratio_text(measures)),
-            records_link(panel.node, node, measures["count"], over),
-        )
-        for node, measures in panel.listed(most)
-    ]
+
+    def rows(listed: list[tuple[Node, dict[str, float]]]) -> list[Markup]:
+        return [
+            tag(
+                "li.row.occurring",
+                tag("div", link(node)),
+                tag("span.score", ratio_text(measures).split()[0], title=ratio_text(measures)),
+                records_link(panel.node, node, measures["count"], over),
+            )
+            for node, measures in listed
+        ]
+
+    shown, doubtful = rows(panel.shown(most)), rows(panel.doubtful(most))
+    summary = tag("summary", f"{len(doubtful)} that chance could explain")
     details = action("Details", address("together", panel.node, over=over))
     show(
         tag(
             "section.panel",
             tag("h2", panel.title, tag("span.aside", f"{total:,} by association")),
-            aside(f"In the same {join.through} records, so many times as often as by chance."),
-            folded(rows) if rows else aside("None."),
+            aside(f"In the same {join.through} records, against what chance gives."),
+            folded(shown) if shown else aside("None stands out."),
+            tag("details", summary, tag("ul", *doubtful)) if doubtful else None,
             aside(hidden_remark(panel.found.hidden), details),
             aside(f"Capped at {most} of {total:,}. The CSV has them all.")
             if total > most
@@ -59,5 +66,5 @@ def occurring_panel(panel: Occurring, colour: str, most: int, run: str | None, k
             aria_label=panel.title,
         )
     )
-    if rows:
+    if total:
         export(run, "occurring", panel.table, key)
