@@ -86,7 +86,8 @@ def test_one_bucket_equals_brute_force_and_scores_are_symmetric():
     pairs = np.argwhere(np.ones((60, 60))).astype(np.int32)
     with torch.no_grad():
         towers = model.towers(*model.inputs(points))
-        logits = model(towers, torch.from_numpy(pairs), torch.from_numpy(points.cosines(pairs)))
+        cosines = torch.from_numpy(points.cosines(pairs))
+        logits = model(towers, torch.from_numpy(pairs), cosines, config.tower_share)
     chances = logits.sigmoid().numpy().reshape(60, 60)
     np.testing.assert_allclose(chances, chances.T, atol=1e-5)
     np.fill_diagonal(chances, 0)

@@ -22,7 +22,7 @@ from hetvec.models.parallel import in_parallel
 _MOST_POINTS = 20_000
 _MOST_PAIRS = 400_000
 # Even unrelated nodes often share a class, so an edge's weight must fall faster than its chance.
-_SHARPNESS = 4
+_SHARPNESS = 6
 
 
 def fit_grale(graph: Graph, problem: ClassProblem, config: GraleConfig, seed: int) -> Fit:
@@ -76,7 +76,9 @@ def best_edges(
     partners, logits = np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32)
     jobs, scored = Buckets(points, config.hashes, config.bucket_size, rng).jobs(), 0
     for pairs, cosines in in_parallel(lambda job: (x := job(), points.cosines(x)), jobs):
-        found = model(towers, torch.from_numpy(pairs), torch.from_numpy(cosines))
+        found = model(
+            towers, torch.from_numpy(pairs), torch.from_numpy(cosines), config.tower_share
+        )
         _keep_best(pairs, found.numpy(), partners, logits)
         scored += len(pairs)
     chances = torch.from_numpy(logits).sigmoid().numpy()

@@ -16,13 +16,16 @@ if TYPE_CHECKING:
 
 
 class GraleConfig(FeatureSettings, frozen=True):
-    neighbours: PositiveInt = Field(default=20, description="The most edges that a node starts.")
+    neighbours: PositiveInt = Field(default=30, description="The most edges that a node starts.")
     threshold: float = Field(
-        default=0, ge=0, lt=1, description="Keep only edges whose chance is above this."
+        default=0, ge=0, lt=1, description="Keep only edges whose score is above this."
     )
     hashes: PositiveInt = Field(default=96, description="How many times the nodes are bucketed.")
     bucket_size: int = Field(default=16, ge=2, le=4096, description="Larger buckets are split.")
     dim: PositiveInt = Field(default=32, description="The width of a tower.")
+    tower_share: float = Field(
+        default=0.15, ge=0, le=1, description="How much of what the towers add to a score is used."
+    )
     dropout: float = Field(default=0.8, ge=0, lt=1, description="On a tower's sparse inputs.")
     learning_rate: PositiveFloat = Field(default=0.003, description="Adam's step size.")
     steps: PositiveInt = Field(default=400, description="The most training steps.")
@@ -35,8 +38,9 @@ class Grale(Builder[GraleConfig]):
     network scores each from its cosine in every kind of feature and from the product of two
     towers with shared weights. A node's kinds of feature are its properties and, for each
     relation, its set of neighbours. Unlike the paper, a bucket that is too large is split by a
-    second hash before chance decides, and the cosines are learned before the towers. As a
-    classifier it propagates labels over its edges.
+    second hash before chance decides, and the towers learn a correction to a model of the cosines
+    alone, of which only a share is used: in full it joins every node to the few whose class the
+    towers are surest of. As a classifier it propagates labels over its edges.
     Time is O(nodes * hashes * bucket_size). It runs on the CPU.
     """
 

@@ -19,7 +19,7 @@ _HIDDEN = 32
 # Most cosines are small, and would otherwise be learned far more slowly than the towers.
 _COSINE_GAIN = 5
 _BATCH_PAIRS = 2048
-_HEAD_STEPS, _HEAD_RATE = 60, 0.03
+_HEAD_STEPS, _HEAD_RATE = 100, 0.03
 _STEPS_PER_CHECK = 20
 _PATIENCE = 60
 _USUAL_STEPS = 100
@@ -37,8 +37,24 @@ class Examples(NamedTuple):
         return Examples(*(each[rows] for each in self))
 
 
+class _Head(nn.Module):
+    """A small network that starts as, and with nothing to learn from stays, a weighted sum."""
+
+    def __init__(self, weights: Tensor) -> None:
+        super().__init__()
+        self.straight = nn.Parameter(weights)
+        self.hidden, self.out = nn.Linear(len(weights), _HIDDEN), nn.Linear(_HIDDEN, 1)
+        nn.init.zeros_(self.out.weight)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x @ self.straight + self.out(self.hidden(x).relu_())[:, 0]
+
+
 class Similarity(nn.Module):
-    """Its towers read the sparse columns that recur, and that a point at `taught` has."""
+    """A logit from the cosines alone, and a correction that also sees the towers' product.
+
+    The towers read the sparse columns that recur, and that a point at `taught` has.
+    """
 
     def __init__(self, points: Points, taught: np.ndarray, config: GraleConfig) -> None:
         super().__init__()
@@ -52,11 +68,8 @@ class Similarity(nn.Module):
         self.bag_weights = nn.Parameter(torch.randn(len(self._columns), config.dim) / 100)
         self.dense_weights = nn.Parameter(torch.randn(points.dense.shape[1], config.dim) / 100)
         self.top = nn.Sequential(nn.Tanh(), nn.Linear(config.dim, config.dim))
-        width = len(points.names) + config.dim
-        self.hidden, self.out = nn.Linear(width, _HIDDEN), nn.Linear(_HIDDEN, 1)
-        # With nothing to learn from, it stays what it starts as: a plain sum of the cosines.
-        self.straight = nn.Parameter(torch.ones(width))
-        nn.init.zeros_(self.out.weight)
+        self.plain = _Head(torch.ones(len(points.names)))
+        self.correction = _Head(torch.cat([torch.zeros(len(points.names)), torch.ones(config.dim)]))
 
     def inputs(self, points: Points) -> tuple[csr_array, Tensor]:
         return points.sparse[:, self._columns], torch.from_numpy(points.dense)
@@ -69,11 +82,11 @@ class Similarity(nn.Module):
         )
         return self.top(summed + dense @ self.dense_weights)
 
-    def forward(self, towers: Tensor, pairs: Tensor, cosines: Tensor) -> Tensor:
-        """Each pair's logit, which is the same either way round."""
+    def forward(self, towers: Tensor, pairs: Tensor, cosines: Tensor, share: float = 1) -> Tensor:
+        """Each pair's logit with this share of the correction. It is the same either way round."""
         product = towers.index_select(0, pairs[:, 0]) * towers.index_select(0, pairs[:, 1])
-        both = torch.cat([_COSINE_GAIN * cosines, product], dim=1)
-        return both @ self.straight + self.out(self.hidden(both).relu_())[:, 0]
+        cosines = _COSINE_GAIN * cosines
+        return self.plain(cosines) + share * self.correction(torch.cat([cosines, product], dim=1))
 
     def loss(self, towers: Tensor, examples: Examples) -> Tensor:
         logits = self(towers, examples.pairs, examples.cosines)
@@ -94,11 +107,13 @@ def train(
         return _USUAL_STEPS
     inputs = model.inputs(points)
     # The cosines go first, for towers soon learn their own points by heart and crowd them out.
-    untrained = model.towers(*inputs).detach()
-    optimiser = torch.optim.Adam(model.parameters(), _HEAD_RATE)
+    optimiser = torch.optim.Adam(model.plain.parameters(), _HEAD_RATE)
     for _ in range(_HEAD_STEPS):
-        _descend(optimiser, model.loss(untrained, training.batch()))
+        batch = training.batch()
+        logits = model.plain(_COSINE_GAIN * batch.cosines)
+        _descend(optimiser, functional.binary_cross_entropy_with_logits(logits, batch.shared))
 
+    model.plain.requires_grad_(False)
     optimiser = torch.optim.Adam(model.parameters(), config.learning_rate)
 
     def advance(count: int) -> None:
