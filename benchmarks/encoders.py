@@ -137,7 +137,8 @@ def scale(arguments):
     """The peak is the process's, graph included, so give one method for its own."""
     trial = prepare(planted(1_000_000, 10_000_000), PAPERS)
     for name in arguments.methods or ["graphsage"]:
-        score, fit, seconds = fit_and_score(trial, name, 0, arguments.device)
+        settings = {"epochs": arguments.epochs}
+        score, fit, seconds = fit_and_score(trial, name, 0, arguments.device, settings)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
         batches = f"{len(fit.report['losses'])} epochs, batches of {fit.report['batch_size']}"
         print_row(name, batches, f"accuracy {score:.3f}", f"{seconds:.0f} s", f"{peak:.2f} GB")
@@ -150,6 +151,7 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=[*METHODS, "hgt"])
     parser.add_argument("--graphs", nargs="+", choices=TASKS, default=["cora", "citeseer"])
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--epochs", type=int, default=10, help="for scale")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     limit_threads()

@@ -39,7 +39,7 @@ class GinLayer(nn.Module):
     ) -> None:
         super().__init__()
         self.aggregation = aggregation
-        normed = {"batch": _BatchNorm, "layer": nn.LayerNorm, "none": nn.Identity}[norm]
+        normed = {"batch": BatchNorm, "layer": nn.LayerNorm, "none": nn.Identity}[norm]
         self.mlp = nn.Sequential(
             linear(dim, inner), normed(inner), nn.ReLU(), linear(inner, dim), normed(dim)
         )
@@ -56,7 +56,7 @@ class GinLayer(nn.Module):
         return self.mlp(heard)
 
 
-class _BatchNorm(nn.BatchNorm1d):
+class BatchNorm(nn.BatchNorm1d):
     """A single row has no spread, and is normalised by the running statistics."""
 
     def forward(self, x: Tensor) -> Tensor:

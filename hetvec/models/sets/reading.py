@@ -14,7 +14,7 @@ from torch.nn import functional
 from torch.optim.swa_utils import update_bn
 
 from hetvec.models.base import ClassProblem
-from hetvec.models.gnn.gin import _BatchNorm as BatchNorm
+from hetvec.models.gnn.gin import BatchNorm as BatchNorm
 from hetvec.models.gnn.plan import Plan
 from hetvec.models.gnn.stack import Stack
 from hetvec.models.parallel import in_parallel
@@ -137,8 +137,9 @@ class ReadingLearner(ClassLearner):
     def settle(self) -> None:
         """Measure the batch statistics for the weights as they now are. Running ones lag behind."""
         rng = np.random.default_rng(self.feed.compute.seed)
-        rows = self.reader.chunks(rng.permutation(self.problem.train))[0]
-        update_bn([self.reader.prepare(rows, rng)], self)
+        rows = rng.permutation(self.problem.train)
+        enough = max(len(self.reader.chunks(rows)[0]), self.feed.batching.size)
+        update_bn([self.reader.prepare(rows[:enough], rng)], self)
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         return self.standardised(self.reader.vectors(self.model, rows))
