@@ -14,7 +14,7 @@ from torch.nn import functional
 from torch.optim.swa_utils import update_bn
 
 from hetvec.models.base import ClassProblem
-from hetvec.models.gnn.gin import BatchNorm as BatchNorm
+from hetvec.models.gnn.gin import BatchNorm
 from hetvec.models.gnn.plan import Plan
 from hetvec.models.gnn.stack import Stack
 from hetvec.models.parallel import in_parallel
