@@ -11,6 +11,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import hetvec
@@ -40,19 +42,17 @@ def relations_of(graph, *types):
 
 def harp():
     """DeepWalk gets at least as many walks as HARP has on all its levels."""
-    print_row("graph", "walks a node", "deepwalk, no head start", "deepwalk", "harp")
+    print_row("graph", "walks a node", "head start", "deepwalk", "harp")
     for name, walks, share in [("ppi", 10, 0.5), ("blogcatalog", 5, 0.5), ("dblp_prone", 2, 0.05)]:
         graph = public_graph(name)
         (nodes,) = graph.nodes.values()
-        ours = embedder("harp", walks_per_node=walks).embed(graph)
-        each = int(np.ceil((ours.report["walks"] + ours.report["coarse_walks"]) / len(ours)))
-        rivals = [
-            embedder("deepwalk", walks_per_node=each, head_start=start).embed(graph)
-            for start in (False, None)
-        ]
-        labels = nodes.properties["labels"]
-        scores = (micro_f1(x.on(graph)[0], labels, share) for x in (*rivals, ours))
-        print_row(name, f"{each} against {walks}", *scores)
+        for start in (False, True) if graph.num_edges > 3 * graph.num_nodes else (False,):
+            ours = embedder("harp", walks_per_node=walks, head_start=start).embed(graph)
+            each = -(-(ours.report["walks"] + ours.report["coarse_walks"]) // len(ours))
+            rival = embedder("deepwalk", walks_per_node=each, head_start=start).embed(graph)
+            labels = nodes.properties["labels"]
+            scores = (micro_f1(x.on(graph)[0], labels, share) for x in (rival, ours))
+            print_row(name, f"{each} against {walks}", start, *scores)
 
 
 def best_personas(facets, size):
@@ -70,6 +70,15 @@ def best_personas(facets, size):
     return predict
 
 
+def layer_tables(embedding, graph, relation):
+    """Each node's vector and context in the relation's layer, or else its shared ones."""
+    (vectors, context), facets = tables(embedding, graph), Facets.of(embedding, graph)
+    own = facets.codes == facets.names.index(relation.type)
+    vectors[facets.owners[own]] = facets.vectors[own]
+    context[facets.owners[own]] = facets.context[own]
+    return vectors, context
+
+
 def compare_links(name, whole, share, methods):
     """Hide links once, and score each method by the product of a vector with a context."""
     graph, hidden = hide(whole, share)
@@ -77,19 +86,16 @@ def compare_links(name, whole, share, methods):
     for relation, pairs in hidden.items():
         predictors = {"degree": by_degree(graph, relation)}
         for title, embedding in fits.items():
-            vectors, context = tables(embedding, graph)
-            predictors[title] = products(graph, relation, vectors, context)
+            predictors[title] = products(graph, relation, *tables(embedding, graph))
             facets = Facets.of(embedding, graph)
             if facets and facets.kind == "persona":
                 predictors["its personas"] = best_personas(facets, graph.num_nodes)
             elif facets:
-                vectors, context = vectors.copy(), context.copy()
-                own = facets.codes == facets.names.index(relation.type)
-                vectors[facets.owners[own]] = facets.vectors[own]
-                context[facets.owners[own]] = facets.context[own]
-                predictors["its layer"] = products(graph, relation, vectors, context)
+                layer = layer_tables(embedding, graph, relation)
+                predictors["its layer"] = products(graph, relation, *layer)
         for title, predict in predictors.items():
             print_row(name, relation.type, title, *auc_and_mrr(whole, relation, pairs, predict))
+    return graph, hidden, fits
 
 
 def links():
@@ -107,9 +113,28 @@ def bine():
 
 
 def multiplex():
-    graph = relations_of(public_graph("hetionet_core"), "UPREGULATES", "DOWNREGULATES")
+    """Find hidden links in two layers, and tell which layer each is in."""
+    whole = relations_of(public_graph("hetionet_core"), "UPREGULATES", "DOWNREGULATES")
     methods = {name: embedder(name, walks_per_node=5) for name in ("deepwalk", "multiplex")}
-    compare_links("hetionet_core", graph, 0.2, methods)
+    graph, hidden, fits = compare_links("hetionet_core", whole, 0.2, methods)
+    shift = [graph.offsets["Anatomy"], graph.offsets["Gene"]]
+    known = [np.column_stack([x.source, x.target])[::5] + shift for x in graph.edges.values()]
+    tested = [pairs + shift for pairs in hidden.values()]
+
+    def sides(parts):
+        return np.repeat([0, 1], list(map(len, parts)))
+
+    def terms(tables, parts):
+        source, target = np.vstack(parts).T
+        return tables[0][source] * tables[1][target]
+
+    blind = tables(fits["deepwalk"], graph)
+    head = LogisticRegression(max_iter=300).fit(terms(blind, known), sides(known))
+    guesses = head.decision_function(terms(blind, tested))
+    print_row("which layer", "deepwalk and a classifier", roc_auc_score(sides(tested), guesses))
+    layers = (layer_tables(fits["multiplex"], graph, relation) for relation in hidden)
+    first, second = (terms(layer, tested).sum(axis=1) for layer in layers)
+    print_row("which layer", "multiplex", roc_auc_score(sides(tested), second - first))
 
 
 def monet():
@@ -184,7 +209,7 @@ def scale(size=1_000_000, groups=50):
     nodes = Nodes(pa.array(range(size)).cast("string"), {"label": pa.array(source[:size] % groups)})
     edges = Edges(source.astype(np.int32), target.astype(np.int32))
     graph = Graph({"N": nodes}, {Relation("N", "R", "N"): edges})
-    hetvec.embed("prone", graph, device="cpu")
+    hetvec.embed("fastrp", graph, device="cpu")
     result, seconds = timed(hetvec.cluster)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print_clustering(f"{size:,} nodes, {seconds:.0f} s, {peak:.1f} GB with the fit", result)

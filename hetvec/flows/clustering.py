@@ -98,8 +98,11 @@ def cluster(
             connection, place = stack.enter_context(publishing.reserved(connection, write))
             check_values(connection, write, stored_labels({x: graph.nodes[x] for x in labels}))
         config = {"run": source.id, "communities": communities, "label": label, "against": against}
-        fields = {"method": made.method, "config": config, "seed": seed, "name": write}
-        own = stack.enter_context(pruned_run("cluster", database=place, **fields))
+        own = stack.enter_context(
+            pruned_run(
+                "cluster", method=made.method, config=config, seed=seed, name=write, database=place
+            )
+        )
         own.describe_graph(graph, made.source, keep=True)
         with own.step("fit"):
             _find(own, graph, points, embedder_of(made, Compute()), classes)
@@ -161,8 +164,10 @@ def _find(
     membership, rng, scores = found.membership(), np.random.default_rng(seed), []
 
     def score(metric: str, value: float, baseline: float, count: int) -> None:
-        numbers = {"value": value, "baseline": baseline, "count": count}
-        scores.append(Score(metric=metric, baseline_name="shuffled", subset="all", **numbers))
+        fields = {"metric": metric, "value": value, "baseline": baseline, "count": count}
+        scores.append(
+            Score.model_validate({**fields, "baseline_name": "shuffled", "subset": "all"})
+        )
 
     if classes is not None:
         report["against"] = classes.name

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from hetvec.graph.embedding import Embedding
 from hetvec.graph.graph import Graph
-from hetvec.graph.hashing import node_keys
+from hetvec.graph.hashing import all_node_keys, indices_of_keys
 
 _ABOUT = "facets"
 _ARRAYS = ("codes", "shares", "vectors", "context")
@@ -37,21 +37,19 @@ class Facets:
     def to_state(self, graph: Graph) -> dict[str, np.ndarray]:
         about = json.dumps({"kind": self.kind, "names": list(self.names)})
         arrays = {name: getattr(self, name) for name in _ARRAYS}
-        arrays["keys"] = _keys(graph)[self.owners]
+        arrays["keys"] = all_node_keys(graph)[self.owners]
         state = {f"{_ABOUT} {name}": array for name, array in arrays.items()}
         return {_ABOUT: np.frombuffer(about.encode(), np.uint8), **state}
 
     @classmethod
     def of(cls, embedding: Embedding, graph: Graph) -> Facets | None:
         """Those of the embedding's facets whose node is in `graph`; None if it has none."""
-        state: Mapping[str, np.ndarray] = embedding.state
+        state = embedding.state
         if _ABOUT not in state:
             return None
         about = json.loads(state[_ABOUT].tobytes())
-        keys, stored = _keys(graph), state[f"{_ABOUT} keys"]
-        order = np.argsort(keys)
-        owners = order[np.searchsorted(keys, stored, sorter=order).clip(max=len(keys) - 1)]
-        rows = np.flatnonzero(keys[owners] == stored)
+        owners = indices_of_keys(graph, state[f"{_ABOUT} keys"])
+        rows = np.flatnonzero(owners >= 0)
         rows = rows[np.argsort(owners[rows], kind="stable")]
         arrays = (state[f"{_ABOUT} {name}"][rows] for name in _ARRAYS)
         return cls(about["kind"], about["names"], owners[rows], *arrays)
@@ -71,7 +69,3 @@ def node_columns(graph: Graph, indices: np.ndarray) -> dict[str, pa.Array]:
     labels = np.searchsorted(list(graph.offsets.values()), indices, "right") - 1
     ids = pa.concat_arrays([nodes.ids.cast(pa.string()) for nodes in graph.nodes.values()])
     return {"label": pa.array(list(graph.nodes)).take(labels), "id": ids.take(indices)}
-
-
-def _keys(graph: Graph) -> np.ndarray:
-    return np.concatenate([node_keys(graph, label) for label in graph.nodes])

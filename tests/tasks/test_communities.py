@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 from sklearn.metrics import normalized_mutual_info_score
 
 from hetvec.graph.embedding import Embedding
+from hetvec.models.adjacency import adjacency
 from hetvec.tasks.communities import finding
 from hetvec.tasks.communities.scores import Modularity, nmi
 from tests.graphs import make_graph
@@ -36,6 +37,14 @@ def test_modularity_is_the_sum_over_pairs_with_other_nodes_as_relays(seed, membe
     expected = (surplus * (shares @ shares.T)).sum() / degrees.sum()
     found = Modularity(csr_array(dense), np.arange(members))(csr_array(shares))
     assert found == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_graph_with_no_communities_is_one():
+    graph = make_graph({"A": 30}, {"A.R.A": [(0, leaf) for leaf in range(1, 30)]})
+    vectors = np.random.default_rng(0).standard_normal((30, 4), np.float32)
+    points = finding.Points.of(Embedding.of(graph, vectors, np.ones(30, bool)), None, graph)
+    modularity = Modularity(adjacency(graph), points.nodes)
+    assert finding.best_partition(points, lambda x: modularity(x.membership()), 0)[0].count == 1
 
 
 def test_labels_that_lie_apart_share_communities_and_the_silhouette_counts_them():

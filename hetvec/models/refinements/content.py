@@ -129,6 +129,8 @@ def embed(graph: Graph, config: HneConfig, compute: Compute) -> Embedding:
     settings = config.model_dump(mode="json")
     stored = StoredEncoder("hne", settings, compute.seed, space, model.named_weights())
     report["features"] = space.features.report()
+    if bare := _without_content(space):
+        report["note"] = f"Placed by their edges, for lack of properties: {', '.join(bare)}."
     embedding = Embedding.of(graph, vectors, feed.placed, report=report)
     return replace(embedding, state=stored.to_state())
 

@@ -24,7 +24,7 @@ _MOST_CODES = 64
 
 @dataclass(frozen=True, eq=False)
 class Metadata:
-    """For each label that has one of the properties `names`, its nodes' indices in the graph and an
+    """For each label that has one of the properties `names`, its span of the graph and an
     orthonormal basis [nodes, directions] of their values and a constant.
     """
 
@@ -40,7 +40,8 @@ class Metadata:
                 "--set remove=Label.property. With nothing to remove, use deepwalk."
             )
         check_properties(graph, wanted)
-        names, bases = [], []
+        names: list[str] = []
+        bases = []
         for label, nodes in graph.nodes.items():
             rows = np.flatnonzero(placed[graph.span(label)])
             own = {
@@ -63,15 +64,23 @@ class Metadata:
             basis[rows] = spanned * (np.square(spanned).sum(axis=1, keepdims=True) < 1 - 1e-6)
             names += own
             bases.append((graph.span(label), basis))
+        if not names:
+            raise InputError(
+                f"No node with edges has the property {' or '.join(wanted)}, so there is nothing "
+                "to remove. Name another."
+            )
         return cls(names, bases)
 
-    def separate(self, free: np.ndarray, explained: np.ndarray) -> None:
-        """In place: `free` loses the metadata's directions, and `explained` all others."""
-        kept = [basis.T @ explained[span] for span, basis in self.bases]
-        explained[:] = 0
-        for (span, basis), part in zip(self.bases, kept, strict=True):
-            free[span] -= basis @ (basis.T @ free[span])
-            explained[span] = basis @ part
+    def remove_from(self, table: np.ndarray) -> None:
+        """In place, take out of [nodes, width] all that is linear in the metadata."""
+        for span, basis in self.bases:
+            table[span] -= basis @ (basis.T @ table[span])
+
+    def confine(self, table: np.ndarray) -> None:
+        """In place, keep only that."""
+        rest = table.copy()
+        self.remove_from(rest)
+        table -= rest
 
 
 def _values(name: str, column: pa.Array) -> np.ndarray:

@@ -31,6 +31,7 @@ class Multiplex(Embedder[MultiplexConfig]):
 
     name = "multiplex"
     Config = MultiplexConfig
+    refuses_propagation = "its layers would stay behind in another space"
 
     def memory_needed(self, graph: Graph) -> int:
         rows = sum(

@@ -37,6 +37,7 @@ class Splitter(Embedder[SplitterConfig]):
 
     name = "splitter"
     Config = SplitterConfig
+    refuses_propagation = "its personas would stay behind in another space"
 
     def memory_needed(self, graph: Graph) -> int:
         personas = 2 * (graph.num_nodes if self.config.smallest_circle > 1 else graph.num_edges)

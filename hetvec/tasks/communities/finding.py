@@ -121,7 +121,7 @@ def best_partition(
     points: Points, judge: Callable[[Partition], float], seed: int
 ) -> tuple[Partition, dict[int, float]]:
     """Try ever more communities until the `judge` sees no gain. Also gives each try's score."""
-    count = min(2, len(points.vectors))
+    count = 1
     best = partition(points, count, seed)
     top, misses = judge(best), 0
     tried = {count: top}

@@ -17,6 +17,7 @@ from hetvec.graph.graph import Relation
 from hetvec.models import registry
 from hetvec.models.adjacency import adjacency
 from hetvec.models.base import Compute, Embedder
+from hetvec.models.folding import fold_in
 from hetvec.models.refinements import attention, coarsening, sides
 from hetvec.models.refinements.bine import BineConfig
 from hetvec.models.refinements.egos import persona_graph
@@ -78,7 +79,7 @@ def test_a_star_halves_at_each_level():
 
 def test_merged_nodes_start_equal_and_already_know_their_group():
     groups = np.arange(400) % 4
-    graph, harp = plain(400, within(groups)), method("harp", walks_per_node=5)
+    graph, harp = plain(400, within(groups)), method("harp", walks_per_node=5, head_start=False)
     walks = harp.walks(graph)
     model = harp.untrained(graph, walks)
     harp.begin(graph, model, walks)
@@ -181,6 +182,24 @@ def test_monet_hides_the_property_and_keeps_the_other_structure():
     assert probe(blind, topics) > 0.95
 
 
+def test_nodes_that_are_placed_later_hide_the_property_too():
+    groups, new = np.arange(600) % 3, np.arange(600) < 150
+    # Every tenth node is recorded as of another group, so its vector points to its real one.
+    recorded = (groups + (np.arange(600) % 10 == 0)) % 3
+    graph, monet = plain(600, within(groups)), method("monet", remove="p", walks_per_node=10)
+    graph.nodes["N"].properties["p"] = pa.array(recorded)
+    live = monet.embed(graph.subgraph({"N": ~new}))
+
+    def explained(embedding):
+        vectors = embedding.labels["N"].vectors
+        means = np.array([vectors[recorded[new] == value].mean(axis=0) for value in range(3)])
+        return means.var(axis=0).sum() / vectors.var(axis=0).sum()
+
+    assert (
+        explained(monet.extend(graph, live, new)) < 0.1 < explained(fold_in(graph, live, new, ""))
+    )
+
+
 @pytest.mark.parametrize(
     ("values", "columns"),
     [
@@ -201,7 +220,8 @@ def test_the_projection_is_least_squares_and_changes_nothing_twice(values, colum
     fitted = design @ np.linalg.lstsq(design, table)[0]
     free, explained = table.copy(), table.copy()
     for _ in range(2):
-        metadata.separate(free, explained)
+        metadata.remove_from(free)
+        metadata.confine(explained)
         np.testing.assert_allclose(free, table - fitted, atol=1e-4)
         np.testing.assert_allclose(explained, fitted, atol=1e-4)
 
