@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hetvec.errors import InputError
-from hetvec.graph.features.encoder import FeatureEncoder, check_properties
+from hetvec.graph.features.encoder import check_properties
 from hetvec.graph.graph import Graph
 from hetvec.models import registry
 from hetvec.models.base import Compute, Fit, Method
@@ -17,7 +17,7 @@ from hetvec.models.sets.members import described, keeping
 from hetvec.models.sets.multitask import START_FOLDER, Tasks, fit_tasks
 from hetvec.models.sets.network import graph_reader, on_graphs
 from hetvec.models.sets.problem import GraphProblem
-from hetvec.models.sets.reading import ReadingLearner
+from hetvec.models.sets.reading import GraphReader, ReadingLearner
 from hetvec.models.sets.supervised import GraphSupervised
 from hetvec.models.sets.unseen import HeldOut
 from hetvec.models.training.encoder import NeuralEncoder
@@ -25,7 +25,6 @@ from hetvec.models.training.finetuning import Start, fresh, shaped_like, within
 from hetvec.models.training.inputs import InputSpace
 from hetvec.models.training.loop import seeded
 from hetvec.models.training.objective import NeuralObjective
-from hetvec.models.training.settings import TrainingSettings
 from hetvec.models.training.stored import StoredEncoder, seen_graph
 from hetvec.models.training.unsupervised import fit_objective
 
@@ -49,26 +48,32 @@ def fit_graphs(
             start = Start(stored.space, dict(stored.weights), report)
         else:
             start = fresh(method, keeping(members, ~np.isin(groups.owners, problem.held_out)))
-        own, features = _own_inputs(graph, problem.label, method.config, compute)
-        reader = graph_reader(method, members, groups, start.space, own)
+        narrow = method.config.model_copy(update={"feature_dim": config.feature_dim or config.dim})
+        own_space = InputSpace.fit(_holders(graph, problem), narrow, compute)
+
+        def reader_of(graph: Graph, members: Graph, groups: Groups) -> GraphReader:
+            own = own_space.inputs(_holders(graph, problem), compute).tables[problem.label]
+            return graph_reader(method, members, groups, start.space, own)
+
+        reader, rows = reader_of(graph, members, groups), np.arange(len(groups.sizes))
         model = method.model(reader.feed)
         model.load_named_weights(start.weights)
         learner = ReadingLearner(model, reader, problem, config.dropout)
         report = learner.fit(method.config, f"Training {method.name}")
-        vectors = learner.vectors(np.arange(len(own)))
+        vectors = learner.vectors(rows)
 
     def predict_on(other: Graph) -> Predict:
         with seeded(compute):
-            inputs = _own_inputs(other, problem.label, method.config, compute)[0]
-            changed = graph_reader(method, *_members(other, problem), start.space, inputs)
-            moved = learner.standardised(changed.vectors(model, np.arange(len(own))))
-        return lambda rows: learner.chances(moved[rows])
+            changed = reader_of(other, *_members(other, problem))
+            moved = learner.standardised(changed.vectors(model, rows))
+        return lambda some: learner.chances(moved[some])
 
-    used = start.space.features.report()
-    report["features"] = {key: {**used[key], **more} for key, more in features.report().items()}
+    inputs, own_inputs = start.space.features.report(), own_space.features.report()
+    report["features"] = {key: inputs[key] | own_inputs[key] for key in inputs}
+    chosen = {"epochs": report["best_epoch"]}
     return Fit(
-        lambda rows: learner.chances(vectors[rows]),
-        {"epochs": report["best_epoch"]},
+        lambda some: learner.chances(vectors[some]),
+        chosen,
         report | start.report,
         predict_on=predict_on,
     )
@@ -79,15 +84,9 @@ def _members(graph: Graph, problem: GraphProblem) -> tuple[Graph, Groups]:
     return described(members), Groups(owners, len(graph.nodes[problem.label]))
 
 
-def _own_inputs(
-    graph: Graph, label: str, config: TrainingSettings, compute: Compute
-) -> tuple[np.ndarray, FeatureEncoder]:
-    """The properties of the nodes that stand for the graphs, as a dense table."""
-    holders = Graph({label: graph.nodes[label]}, {})
-    narrow = config.model_copy(update={"feature_dim": config.feature_dim or config.dim})
-    space = InputSpace.fit(holders, narrow, compute)
-    table = space.inputs(holders, compute).tables[label]
-    return table / np.float32(max(table.shape[1], 1) ** 0.5), space.features
+def _holders(graph: Graph, problem: GraphProblem) -> Graph:
+    """The nodes that stand for the graphs, whose properties join the pooled vectors."""
+    return Graph({problem.label: graph.nodes[problem.label]}, {})
 
 
 def _honest(

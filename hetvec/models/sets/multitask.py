@@ -27,7 +27,7 @@ from hetvec.models.base import Encoder
 from hetvec.models.sets.groups import Groups
 from hetvec.models.sets.members import described, keeping
 from hetvec.models.sets.network import graph_reader, on_graphs
-from hetvec.models.sets.reading import Reader, ReadingLearner, standardiser
+from hetvec.models.sets.reading import Reader, standardiser
 from hetvec.models.sets.supervised import GraphSupervised
 from hetvec.models.training.checkpoint import kept_space
 from hetvec.models.training.finetuning import shaped_like
@@ -85,8 +85,6 @@ class Tasks:
 class TaskLearner(Learner):
     """Binary cross-entropy, averaged over the answers that are known."""
 
-    head_pace = ReadingLearner.head_pace
-
     def __init__(
         self, model: NodeModel, reader: Reader, answers: np.ndarray, dropout: float
     ) -> None:
@@ -96,7 +94,7 @@ class TaskLearner(Learner):
         self.examples = len(self.rows)
         if not self.examples:
             raise InputError("No graph with a known target is left to pre-train on. Add some.")
-        self.norm = standardiser(reader.width(model))
+        self.norm, self.head_pace = standardiser(reader.width(model))
         self.head = nn.Linear(reader.width(model), answers.shape[1])
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)

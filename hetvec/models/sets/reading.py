@@ -29,6 +29,7 @@ from hetvec.models.training.settings import TrainingSettings
 Reading = Callable[[NodeModel], Tensor]
 
 _NODES_AT_ONCE = 16_384
+_PACED_WIDTH = 128
 
 
 class Reader(ABC):
@@ -113,14 +114,12 @@ class ReadingLearner(ClassLearner):
     The vectors are standardised first, since pooling leaves graphs far more alike than different.
     """
 
-    head_pace = 0.2
-
     def __init__(
         self, model: NodeModel, reader: Reader, problem: ClassProblem, dropout: float
     ) -> None:
         super().__init__(model, reader.feed, problem, reader.width(model))
         self.reader, self.dropout = reader, dropout
-        self.norm = standardiser(reader.width(model))
+        self.norm, self.head_pace = standardiser(reader.width(model))
 
     def forward(self, reading: Reading) -> Tensor:
         return functional.dropout(self.norm(reading(self.model)), self.dropout)
@@ -155,5 +154,6 @@ class ReadingLearner(ClassLearner):
         return report
 
 
-def standardiser(width: int) -> nn.Module:
-    return BatchNorm(width, eps=1e-3, affine=False)
+def standardiser(width: int) -> tuple[nn.Module, float]:
+    """What goes before a head of this width, and the pace at which its logits move steadily."""
+    return BatchNorm(width, eps=1e-3, affine=False), _PACED_WIDTH / width
