@@ -1,6 +1,6 @@
 """The classic encoders with their default settings: scores, speed beside PyG, and scale.
 
-    python -m benchmarks.encoders scores   test scores on --graphs, as means over --seeds
+    python -m benchmarks.encoders scores   test scores on --graphs over --seeds, and a fit's time
     python -m benchmarks.encoders speed    time to GCN's published score on cora
     python -m benchmarks.encoders scale --methods pprgo    1M nodes and 10M edges
 
@@ -56,11 +56,9 @@ def scores(arguments):
         graph = public_graph(graph_name)
         trials = [prepare(graph, TASKS[graph_name], seed) for seed in range(arguments.seeds)]
         for name in arguments.methods or METHODS:
-            found = [
-                fit_and_score(trial, name, seed, arguments.device)[0]
-                for seed, trial in enumerate(trials)
-            ]
-            print_row(graph_name, name, f"{len(found)} seeds", spread(found))
+            fits = (fit_and_score(x, name, seed, arguments.device) for seed, x in enumerate(trials))
+            found, _, seconds = zip(*fits, strict=True)
+            print_row(graph_name, name, spread(found), f"{np.median(seconds):.1f} s")
 
 
 def pyg_script(x, edges, classes, masks, seed):
@@ -150,7 +148,7 @@ def main():
     parser.add_argument("part", choices=parts)
     parser.add_argument("--methods", nargs="+", choices=[*METHODS, "hgt"])
     parser.add_argument("--graphs", nargs="+", choices=TASKS, default=["cora", "citeseer"])
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--epochs", type=int, default=10, help="for scale")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()

@@ -47,7 +47,9 @@ _last_repeat: dict[Hashable, Start] = {}
 def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path | None) -> Fit:
     """Fit the problem, starting from the encoder in `folder` if there is one."""
     hidden = [str(name) for name in getattr(problem, "hidden", ())]
-    check_properties(graph, method.config.include + method.config.exclude, hidden)
+    of_edges = [name for edges in graph.edges.values() for name in edges.properties]
+    check_properties(graph, method.config.include, hidden)
+    check_properties(graph, method.config.exclude, hidden + of_edges)
     stored = folder and StoredEncoder.load(folder)
     if stored:
         method = shaped_like(method, stored, graph)
@@ -74,7 +76,7 @@ def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path
             feed.rewire(known)
         vectors = feed.infer(learner.model)
         report |= method.describe(learner.model, feed)
-        report |= {"features": start.space.features.report(), **start.report}
+        report |= {"features": start.space.report(), **start.report}
         chosen = {"epochs": report["best_epoch"], "structure": report["structure"]}
         embedding = Embedding.of(graph, vectors, feed.placed)
         predict_on = partial(_predict_on, method, learner, start.space, problem)

@@ -17,10 +17,10 @@ from hetvec.graph.features.encoder import FeatureEncoder
 from hetvec.graph.graph import Graph, Nodes
 from hetvec.models import registry
 from hetvec.models.base import Compute, Embedder
-from hetvec.models.training.edges import edges_as_nodes
+from hetvec.models.training.axes import principal_axes, projected, sample
+from hetvec.models.training.edges import EdgeSpace
 from hetvec.models.training.settings import ModelSettings
 
-_ROWS_FOR_AXES = 50_000
 _ROWS_TO_COUNT = 256
 _MOST_TIME_STEPS = 256
 # Beyond this share, new nodes have too few known neighbours to be placed by those alone.
@@ -46,38 +46,6 @@ class Inputs:
 
 
 @dataclass(frozen=True, eq=False)
-class EdgeSpace:
-    """The encoders of edge properties, and by relation a projection of them all to `width`."""
-
-    features: FeatureEncoder
-    axes: Mapping[str, np.ndarray]
-    width: int
-
-    @classmethod
-    def fit(cls, graph: Graph, width: int, rng: np.random.Generator) -> EdgeSpace | None:
-        """None if no edge has a property to read."""
-        edges = edges_as_nodes(graph)
-        features = FeatureEncoder.fit(edges)
-        axes = {
-            name: _principal_axes(
-                features.matrix(name, _sample(own, _ROWS_FOR_AXES, rng)), width, rng
-            )
-            for name, own in edges.nodes.items()
-            if features.columns[name]
-        }
-        return cls(features, axes, max(x.shape[1] for x in axes.values())) if axes else None
-
-    def attributes(self, graph: Graph) -> np.ndarray:
-        """[edges, width], relation after relation."""
-        edges = edges_as_nodes(graph)
-        table = np.zeros((graph.num_edges, self.width), np.float32)
-        for name in self.axes.keys() & edges.nodes.keys():
-            own = _projected(self.features.matrix(name, edges.nodes[name]), self.axes[name])
-            table[edges.span(name), : own.shape[1]] = own
-        return table
-
-
-@dataclass(frozen=True, eq=False)
 class InputSpace:
     """All that was fitted to turn a graph into inputs, so that another is fed in the same space.
 
@@ -100,16 +68,15 @@ class InputSpace:
         rng = np.random.default_rng(compute.seed)
         axes, width = {}, settings.feature_dim
         for label, nodes in graph.nodes.items():
-            blocks = features.blocks(label, _sample(nodes, _ROWS_FOR_AXES, rng)) if width else {}
-            axes[label] = {name: _principal_axes(x, width, rng) for name, x in blocks.items()}
+            blocks = features.blocks(label, sample(nodes, rng)) if width else {}
+            axes[label] = {name: principal_axes(x, width, rng) for name, x in blocks.items()}
         structure = None
         needed = settings.structure == "always" or not _well_described(graph, features, rng)
         if needed and settings.structure_dim and graph.num_edges:
-            structure = _walker(settings.structure_dim, settings.structure_walks, compute).embed(
-                graph
-            )
+            walker = _walker(settings.structure_dim, settings.structure_walks, compute)
+            structure = walker.embed(graph)
         edge_dim = getattr(settings, "edge_dim", 0)
-        edges = EdgeSpace.fit(graph, edge_dim, rng) if edge_dim else None
+        edges = EdgeSpace.fit(graph, edge_dim, settings.exclude, rng) if edge_dim else None
         return cls(features, axes, structure, _time_step(graph), edges, settings.structure_walks)
 
     def following(self, graph: Graph, compute: Compute) -> InputSpace:
@@ -125,7 +92,7 @@ class InputSpace:
         tables, widths = {}, {}
         for label, nodes in graph.nodes.items():
             parts = [
-                _projected(block, self.axes[label].get(name))
+                projected(block, self.axes[label].get(name))
                 for name, block in self.features.blocks(label, nodes).items()
             ]
             widths[label] = sum(part.shape[1] for part in parts)
@@ -157,6 +124,13 @@ class InputSpace:
             fresh, found = placed.on(graph)
             table[found] = fresh[found]
         return table
+
+    def report(self) -> dict[str, Any]:
+        """The properties of nodes and of edges that were used, and those that were skipped."""
+        report = self.features.report()
+        for kind, names in self.edges.features.report().items() if self.edges else ():
+            report[kind] |= names
+        return report
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """JSON values and arrays, from which `restore` rebuilds this."""
@@ -228,22 +202,14 @@ def _walker(dim: int, walks: int | None, compute: Compute) -> Embedder:
     return registry.create("metapath2vec", Embedder, settings, compute)
 
 
-def _sample(nodes: Nodes, most: int, rng: np.random.Generator) -> Nodes:
-    return nodes.take(np.sort(rng.permutation(len(nodes))[:most]))
-
-
 def _well_described(graph: Graph, features: FeatureEncoder, rng: np.random.Generator) -> bool:
     """Whether every label's properties tell its nodes apart."""
-    samples = {label: _sample(own, _ROWS_TO_COUNT, rng) for label, own in graph.nodes.items()}
+    samples = {label: sample(own, rng, _ROWS_TO_COUNT) for label, own in graph.nodes.items()}
     # The size of a sparse block counts its entries alone.
     return all(
         features.matrix(label, own).size >= _TELLING_VALUES * len(own)
         for label, own in samples.items()
     )
-
-
-def _projected(block: Matrix, axes: np.ndarray | None) -> Matrix:
-    return block if axes is None else block @ axes[:-1] + axes[-1]
 
 
 def _joined(parts: list[Matrix]) -> Matrix:
@@ -252,18 +218,6 @@ def _joined(parts: list[Matrix]) -> Matrix:
     if sum(part.size for part in parts) < _SPARSE_BELOW * cells:
         return hstack([csr_array(part) for part in parts], "csr")
     return np.hstack([x.toarray() if isinstance(x, csr_array) else x for x in parts])
-
-
-def _principal_axes(block: Matrix, most: int, rng: np.random.Generator) -> np.ndarray:
-    """A map that centres a block and, if it is wider than `most`, keeps its main directions."""
-    if block.shape[1] <= most:
-        axes = np.eye(block.shape[1], dtype=np.float32)
-    else:
-        from sklearn.utils.extmath import randomized_svd
-
-        seed = int(rng.integers(2**31))
-        axes = randomized_svd(block, min(most, block.shape[0]), n_iter=3, random_state=seed)[2].T
-    return np.vstack([axes, -block.mean(axis=0) @ axes]).astype(np.float32)
 
 
 def _node_times(graph: Graph) -> np.ndarray | None:

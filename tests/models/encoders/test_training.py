@@ -57,7 +57,8 @@ def signed():
 )
 def test_sampled_batches_learn_classes_and_links(name, sampler):
     settings = {"sampling": "always", "sampler": sampler, "fanout": (4, 3), "batch_size": 48}
-    learner = method(name, ANY_DEVICE, batches=2, layers=2, learning_rate=0.02, **settings)
+    settings |= {"batches": 2, "layers": 2, "learning_rate": 0.03, "dropout": 0.1}
+    learner = method(name, ANY_DEVICE, **settings)
     for task in (CLASSES, LINKS):
         trial = prepare(described_clinic(), task)
         fit = trial.fit(learner)
@@ -71,13 +72,15 @@ def test_sampled_batches_learn_classes_and_links(name, sampler):
 def test_fine_tuning_starts_from_the_stored_network(name, tmp_path):
     graph = worded()
     graph.edges[Relation("Paper", "CITES", "Paper")].properties["weight"] = pa.array(range(1, 121))
-    objective = method("gpt-gnn", ANY_DEVICE, encoder=name, epochs=3, layers=3)
+    # Batch statistics would move even while the weights do not.
+    norm = {"norm": "layer"} if name == "gin" else {}
+    objective = method("gpt-gnn", ANY_DEVICE, encoder=name, epochs=3, layers=3, **norm)
     pretrained = objective.embed(graph)
     StoredEncoder.from_state(pretrained.state).save(tmp_path, graph)
     frozen = method(name, ANY_DEVICE, epochs=1, learning_rate=1e-12)
     fit = prepare(graph, Task(classify="Paper.label")).fit(frozen, tmp_path)
-    vectors = [each.labels["Paper"].vectors.ravel() for each in (fit.embedding, pretrained)]
-    assert np.corrcoef(vectors)[0, 1] > 0.97
+    vectors = [each.labels["Paper"].vectors for each in (fit.embedding, pretrained)]
+    np.testing.assert_allclose(*vectors, atol=1e-4)
     with pytest.raises(SettingsError, match="has output"):
         prepare(graph, Task(classify="Paper.label")).fit(method(name, output="prelu"), tmp_path)
 
@@ -85,11 +88,11 @@ def test_fine_tuning_starts_from_the_stored_network(name, tmp_path):
 @pytest.mark.parametrize("name", ["mpnn", "gin"])
 def test_edge_properties_are_inputs(name):
     trial = prepare(signed(), Task(classify="Voter.label"))
-    read, ignored = (
-        trial.score(trial.fit(method(name, epochs=60, structure_dim=0, edge_dim=width)))
-        for width in (4, 0)
-    )
-    assert read.scores["accuracy"] > 0.85 > 0.7 > ignored.scores["accuracy"]
+    plain = {"epochs": 40, "structure_dim": 0, "layers": 1, "learning_rate": 0.05, "dropout": 0}
+    read, ignored = (trial.fit(method(name, exclude=x, **plain)) for x in ([], ["stance"]))
+    assert "Voter.ON.Bill.stance" in read.report["features"]["used"]
+    assert trial.score(read).scores["accuracy"] > 0.85
+    assert trial.score(ignored).scores["accuracy"] < 0.7
 
 
 def test_sparse_inputs_train_as_their_dense_copy_does():
