@@ -15,7 +15,7 @@ Space = Mapping[str, list[Any] | tuple[float, float]]
 # A setting means the same in every method that has it.
 _DEPTHS = ("layers", "length")
 _SIZES = ("dim", "window", "negatives", "walk_length", "metapaths")
-_RATES = ("learning_rate", "weight_decay")
+_RATES = ("learning_rate", "weight_decay", "penalty")
 _SHARES = ("dropout", "node_dropout", "damping")
 
 
