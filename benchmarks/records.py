@@ -1,6 +1,9 @@
-"""How well `associate` orders pairs, and how fast: python -m benchmarks.records [order|speed]
+"""How well `associate` orders pairs, and how fast.
+
+    python -m benchmarks.records [order] [splits] [speed]
 
 `order` gives `associate` some records and scores its lists on the others, with plain SciPy.
+`splits` ranks a relation that was derived from records, held out by pairs and by records.
 """
 
 import csv
@@ -115,6 +118,19 @@ def order():
             print_row(name, " with ".join(ends), split, *cells)
 
 
+def splits():
+    graph = public_graph("ieee_vis")
+    pairs = (named(graph, "Paper", "Author").T @ named(graph, "Paper", "Keyword")).tocoo()
+    print_row("papers a pair needs", "held out", "MRR", "degree alone")
+    for least in (1, 2):
+        edges = Edges(pairs.row, pairs.col).where(pairs.data >= least)
+        derived = graph.with_edges(Relation("Author", "USES", "Keyword"), edges)
+        for name, records in (("pairs", "none"), ("records", None)):
+            options = {"link": "USES", "for_label": "Author", "records": records, "seeds": 1}
+            rows = hetvec.compare(["paths"], derived, **options).to_pylist()
+            print_row(least, name, *(row["mean"] for row in rows if row["metric"] == "mrr"))
+
+
 def generated(widths, entities, one_label=False):
     """Record r names `widths[r]` nodes of each label, the popular ones most often."""
     rng, labels = np.random.default_rng(0), ["Drug"] if one_label else ["Drug", "Event"]
@@ -155,5 +171,5 @@ def speed():
 if __name__ == "__main__":
     with TemporaryDirectory() as home:
         os.environ["HETVEC_HOME"] = home
-        for part in sys.argv[1:] or ["order", "speed"]:
-            {"order": order, "speed": speed}[part]()
+        for part in sys.argv[1:] or ["order", "splits", "speed"]:
+            {"order": order, "splits": splits, "speed": speed}[part]()

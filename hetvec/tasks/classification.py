@@ -23,8 +23,10 @@ from hetvec.tasks.records.holding import untangled
 from hetvec.tasks.restating import (
     is_categorical,
     restating_classes,
+    restating_edge_properties,
     value_matrix,
     without,
+    without_edge_properties,
 )
 from hetvec.tasks.splits import (
     TEST,
@@ -82,6 +84,10 @@ class ClassTrial(Trial):
         hidden = (target.holder, *restating, *marker)
         self.whole = without(graph, label, hidden)
         self.graph = without_future(self.whole, self.split)
+        on_edges = restating_edge_properties(self.whole, label, self._targets)
+        self.dropped += [f"{relation}.{name}" for relation, name in on_edges]
+        self.whole = without_edge_properties(self.whole, on_edges)
+        self.graph = without_edge_properties(self.graph, on_edges)
         self.problem = ClassProblem(
             label,
             tuple(map(str, self._values.to_pylist())),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -54,6 +55,37 @@ def restating_classes(graph: Graph, label: str, targets: csr_array) -> list[str 
         if _gives(values[known], truth)
     )
     return list(dict.fromkeys(found))
+
+
+def restating_edge_properties(
+    graph: Graph, label: str, targets: csr_array
+) -> list[tuple[Relation, str]]:
+    """As `restating_classes`, for the properties of the label's edges, which some networks read."""
+    known, found = np.flatnonzero(np.diff(targets.indptr)), []
+    for relation, edges in graph.edges.items():
+        ends = zip(relation[::2], (edges.source, edges.target), strict=True)
+        for rows, (name, column) in product(
+            (x for end, x in ends if end == label), edges.properties.items()
+        ):
+            # A glance spares sorting millions of weights.
+            most = _VALUES_PER_CLASS * targets.shape[1]
+            if is_categorical(column) and len(value_matrix(column[:10_000])[1]) <= most:
+                values = value_matrix(column)[0].tocoo()
+                own = pair_matrix(
+                    np.column_stack([rows[values.row], values.col]),
+                    (targets.shape[0], values.shape[1]),
+                )
+                if _gives(own[known], targets[known]):
+                    found.append((relation, name))
+    return list(dict.fromkeys(found))
+
+
+def without_edge_properties(graph: Graph, hidden: Iterable[tuple[Relation, str]]) -> Graph:
+    for relation, name in hidden:
+        edges = graph.edges[relation]
+        columns = {key: column for key, column in edges.properties.items() if key != name}
+        graph = graph.with_edges(relation, replace(edges, properties=columns))
+    return graph
 
 
 def descriptions(graph: Graph, label: str) -> Iterator[tuple[str | Step, csr_array]]:

@@ -76,21 +76,24 @@ def find_property(graph: Graph, name: str) -> tuple[str, str]:
 
 
 def find_target(graph: Graph, name: str) -> Target:
-    """Resolve `Label.property`, or else a relation, whose end with more nodes is classified.
+    """Resolve `Label.property`, or else `Label.TYPE` or `Label.ClassLabel` in either direction.
 
-    A relation is spelt as for links, or as `Label.TYPE` or `Label.ClassLabel` in either direction.
+    A relation that is spelt as for links classifies its source, unless that is a small label.
     """
     properties = _properties(graph)
     if name in properties:
         return Target(*properties[name])
-    steps = [
-        Step(each, len(graph.nodes[each.source]) >= len(graph.nodes[each.target]))
-        for each in graph.edges
-        if each.source != each.target
-    ]
-    found = [step for step in steps if name in _spellings(step)]
+    steps = [Step(x, way) for x in graph.edges if x.source != x.target for way in (True, False)]
+    found = [
+        step
+        for step in steps
+        if name in (f"{step.start}.{step.relation.type}", f"{step.start}.{step.end}")
+    ] or [step for step in steps if _is_usual(graph, step) and name in _spellings(step)]
     if not found:
-        choices = [*properties, *(f"{step.start}.{step.relation.type}" for step in steps)]
+        choices = [
+            *properties,
+            *(f"{x.start}.{x.relation.type}" for x in steps if _is_usual(graph, x)),
+        ]
         raise InputError(unknown("Label.property or Label.TYPE", name, set(choices)))
     if len(found) > 1:
         names = ", ".join(str(step.relation) for step in found)
@@ -111,6 +114,11 @@ def _properties(graph: Graph) -> dict[str, tuple[str, str]]:
     }
 
 
+def _is_usual(graph: Graph, step: Step) -> bool:
+    sources, targets = (len(graph.nodes[label]) for label in step.relation[::2])
+    return step.forward == (5 * sources >= targets)
+
+
 def _spellings(step: Step) -> list[str]:
     own = Relation(step.start, step.relation.type, step.end)
-    return [*spellings(step.relation), *spellings(own), f"{step.start}.{step.end}"]
+    return [*spellings(step.relation), *spellings(own)]

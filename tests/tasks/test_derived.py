@@ -15,6 +15,7 @@ from hetvec.tasks.prepare import prepare, shuffled
 from hetvec.tasks.records.counts import Records
 from hetvec.tasks.records.holding import untangled
 from hetvec.tasks.records.joins import find_join
+from hetvec.tasks.targets import find_target
 from hetvec.tasks.task import Task
 from tests.graphs import clinic, make_graph, public_graph
 from tests.visits import named_by, visits, with_pairs
@@ -153,6 +154,7 @@ def test_nodes_without_an_edge_can_be_a_class_and_several_edges_make_a_list():
     problem = prepare(graph, Task(classify="OF", absent_as="well")).problem
     assert (problem.train_targets[:, problem.classes.index("well")] == (problem.train >= 500)).all()
     assert prepare(graph, Task(classify="Visit.NOTED")).problem.multilabel
+    assert find_target(clinic(), "Drug.TREATS").label == "Drug"
     with pytest.raises(InputError, match="goes with classes held as edges"):
         prepare(graph, Task(classify="Drug.substance", absent_as="none"))
 

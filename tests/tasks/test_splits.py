@@ -134,6 +134,15 @@ def test_what_restates_a_class_is_dropped_and_evidence_stays():
     assert linking.dropped == ["Paper.venue", "Paper.code", "Paper.tags"]
 
 
+def test_a_class_that_was_copied_onto_edges_is_dropped_there():
+    graph = clinic()
+    edges = graph.edges[TREATS]
+    edges.properties.update(group=pa.array(edges.target % 4), dose=pa.array(edges.target % 3))
+    trial = prepare(graph, Task(classify="Disease.label"))
+    assert trial.dropped == ["Drug.TREATS.Disease.group"]
+    assert [list(x.edges[TREATS].properties) for x in (trial.graph, trial.whole)] == [["dose"]] * 2
+
+
 def test_an_edge_that_only_a_rare_class_has_restates_it():
     graph = make_graph({"User": 200, "Case": 1}, {"User.FLAGGED.Case": [(i, 0) for i in range(9)]})
     with_columns(graph, "User", fraud=np.arange(200) < 9, country=np.arange(200) % 2)
