@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from pydantic import Field
 
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from hetvec.graph.graph import Graph
     from hetvec.models.factorization.algebra import Algebra
     from hetvec.models.factorization.components import Component
+
+# The filter of spectral propagation. It classified better than ProNE's own 0.2 and 0.5.
+MU, THETA = 0.0, 4.0
 
 
 class MatrixConfig(Settings, frozen=True):
@@ -69,6 +72,8 @@ class MatrixEmbedder(Embedder[MatrixConfigT]):
 class Factorization(MatrixEmbedder[MatrixConfigT]):
     """Factorises a matrix for each of the graph's large components."""
 
+    reads_signs: ClassVar[bool] = False
+
     @abstractmethod
     def factorise(self, graph: Graph, part: Component, algebra: Algebra) -> np.ndarray:
         """A row for each of a component's nodes, of up to `dim` columns."""
@@ -93,6 +98,9 @@ class Factorization(MatrixEmbedder[MatrixConfigT]):
         links, vectors = self.links(graph), live.on(graph)[0]
         wanted = changed & (np.diff(links.indptr) > 0)
         vectors[changed] = 0
+        # Folding in does best, but cannot tell a foe from a friend.
+        if not self.reads_signs and len(folded := super().extend(graph, live, changed)):
+            vectors += folded.on(graph)[0]
         fill_in(vectors, links, node_seeds(graph, self.compute.seed), wanted)
         placed = Embedding.of(graph, vectors, wanted, report={"device": "cpu"})
         return replace(placed, state=live.state)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from hetvec.models.factorization.base import Factorization, MatrixConfig
+from hetvec.models.factorization.base import MU, THETA, Factorization, MatrixConfig
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,16 +22,16 @@ class ProNEConfig(MatrixConfig, frozen=True):
     spectral_propagation: bool = Field(
         default=True, description="False stops after the factorisation."
     )
-    mu: float = Field(default=0.2, ge=0, le=2, description="The frequency that the filter favours.")
-    theta: float = Field(default=0.5, ge=0.01, le=10, description="How sharply it does so.")
+    mu: float = Field(default=MU, ge=0, le=2, description="The frequency that the filter favours.")
+    theta: float = Field(default=THETA, ge=0.01, le=10, description="How sharply it does so.")
 
 
 class ProNE(Factorization[ProNEConfig]):
     """A sparse factorisation of the edges, then spectral propagation. Fast, and hard to beat.
 
     Zhang, Dong, Wang, Tang and Ding, IJCAI 2019, as in their code. Unlike it: weights and loops
-    count, components are factorised apart, the SVD has one more iteration, and the filter is
-    summed as `spectral` describes.
+    count, components are factorised apart, and the filter is summed as `spectral` describes.
+    Their settings are iterations=5, mu=0.2 and theta=0.5.
     Time is O(edges * dim + nodes * dim^2), and memory three tables of vectors.
     """
 

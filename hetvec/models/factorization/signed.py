@@ -36,6 +36,7 @@ class SignedSpectral(Factorization[SignedSpectralConfig]):
 
     name = "signed-spectral"
     Config = SignedSpectralConfig
+    reads_signs = True
 
     def links(self, graph: Graph) -> csr_array:
         from hetvec.models.adjacency import signed_adjacency

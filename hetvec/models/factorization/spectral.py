@@ -5,11 +5,11 @@ from numpy.polynomial import Chebyshev
 from scipy.sparse import csr_array, eye_array
 
 from hetvec.models.factorization.algebra import CPU, Algebra, Matrix, Table
+from hetvec.models.factorization.base import MU, THETA
 from hetvec.models.factorization.components import degrees
 from hetvec.models.factorization.solvers import principal_axes
 from hetvec.models.sparse import scaled
 
-MU, THETA = 0.2, 0.5
 _PRECISION = 1e-5
 
 
@@ -24,8 +24,8 @@ def propagate(
     """The propagated vectors at length 1, and the `whitening` that gives later ones their space.
 
     The cosines are those of the authors' code. Their series has 10 terms in the square of the
-    Laplacian, or 19 products; one in the walk matrix reaches float32's precision with 7. And they
-    end on the axes of an SVD, where this stays on the axes of `vectors`, which do not flip.
+    Laplacian, or 19 products; one in the walk matrix is as precise with about half of them. And
+    they end on the axes of an SVD, where this stays on the axes of `vectors`, which do not flip.
     """
 
     def gain(walk: np.ndarray) -> np.ndarray:

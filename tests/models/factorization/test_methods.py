@@ -35,14 +35,14 @@ GRAPH, DENSE = planted(300)
 DEGREES = DENSE.sum(axis=1)
 
 
-def filtered(vectors, mu=0.2, theta=0.5):
+def filtered(vectors, mu, theta):
     eye = np.eye(len(DENSE))
     shifted = (1 - mu) * eye - (DENSE + eye) / (DEGREES + 1)[:, None]
     band = expm(-theta * (shifted @ shifted / 2 - eye))
     return svd_vectors((DENSE + eye) @ (vectors - band @ vectors), vectors.shape[1])
 
 
-@pytest.mark.parametrize(("mu", "theta"), [(0.2, 0.5), (1, 5)])
+@pytest.mark.parametrize(("mu", "theta"), [(0.2, 0.5), (0, 4), (1, 5)])
 def test_spectral_propagation_is_the_matrix_exponential(algebra, mu, theta):  # noqa: F811
     start = np.random.default_rng(0).normal(size=(300, 20))
     found = propagate(csr_array(DENSE), start, mu, theta, algebra=algebra)[0]
@@ -53,8 +53,8 @@ def test_prone(algebra):  # noqa: F811
     walk = DENSE / DEGREES[:, None]
     noise = walk.sum(axis=0) ** 0.75
     matrix = np.log(walk / (noise / noise.sum()), where=DENSE > 0, out=0 * walk)
-    expected = filtered(unit_rows(svd_vectors(matrix, 4)))
-    found = vectors_by(algebra, "prone", GRAPH, dim=4, iterations=10)
+    expected = filtered(unit_rows(svd_vectors(matrix, 4)), 0.2, 0.5)
+    found = vectors_by(algebra, "prone", GRAPH, dim=4, iterations=10, mu=0.2, theta=0.5)
     np.testing.assert_allclose(found @ found.T, cosines(expected), atol=1e-3)
 
 
