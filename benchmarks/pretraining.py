@@ -1,7 +1,7 @@
-"""Pre-training with default settings: each objective against none on HGT, and DGI's own scores.
+"""Pre-training with default settings: each objective against none, and DGI's own scores.
 
 python -m benchmarks.pretraining [objectives] [ablation] [dgi] [retrain] [speed]
-    [--seeds N] [--device D] [--processes N]
+    [--encoder E] [--graphs G ...] [--seeds N] [--device D] [--processes N]
 """
 
 import argparse
@@ -29,6 +29,7 @@ CLASSES = {
     "acm_heco": {"classify": "Paper.label"},
 }
 LINKS = {"hetionet_core": {"link": "TREATS"}, "disease_kg": {"link": "TREATS"}}
+PLANETOID, PAPERS = ("cora", "citeseer"), {"classify": "Paper.label"}
 CURVE = (0.1, 0.2, 0.5, 1)
 OBJECTIVES = ("gpt-gnn", "gae", "graphsage-unsupervised", "dgi")
 ABLATIONS = {
@@ -38,24 +39,25 @@ ABLATIONS = {
 }
 
 
-def fine_tuned(name, task, shares, arm, seed, device):
+def fine_tuned(name, task, shares, encoder, arm, seed, device):
     """One arm's test score at each share of the labels. All arms have the same network."""
     graph, compute = public_graph(name), Compute(seed, device)
     if name == "ieee_vis":
         papers = graph.nodes["Paper"].properties
         papers["label"] = pc.replace_substring(papers["label"], "SciVis", "Vis")
-    results = {}
+    results, method = {}, registry.create(encoder, Method, {}, compute)
+    network = method.config.model_dump(include=set(method.config.architecture))
     with tempfile.TemporaryDirectory() as scratch:
         folder = None if arm == "none" else Path(scratch)
         if folder:
             trial = prepare(graph, Task(**task), seed)
             seen = trial.past() if arm == "earlier years only" else trial.graph
             objective = "gpt-gnn" if arm in ABLATIONS else arm
-            settings = {"encoder": "hgt", **ABLATIONS.get(arm, {})}
+            settings = {"encoder": encoder, **network, **ABLATIONS.get(arm, {})}
             registry.create(objective, Method, settings, compute).pretrain(seen, folder)
         for share in shares:
             trial = prepare(graph, Task(**task, label_share=share), seed)
-            score = trial.score(trial.fit(registry.create("hgt", Method, {}, compute), folder))
+            score = trial.score(trial.fit(method, folder))
             row = f"{name} {share:.0%}"
             if arm == "none":
                 results[row, "baseline"] = score.baseline[score.metric]
@@ -65,7 +67,7 @@ def fine_tuned(name, task, shares, arm, seed, device):
 
 def frozen(name, seed, device):
     """DGI's vectors under the linear head, on the Planetoid split."""
-    trial = prepare(public_graph(name), Task(classify="Paper.label"), seed)
+    trial = prepare(public_graph(name), Task(**PAPERS), seed)
     fit = trial.fit(registry.create("dgi", Method, {}, Compute(seed, device)))
     return {(name, "dgi"): trial.score(fit).scores["accuracy"]}
 
@@ -90,15 +92,21 @@ def table(work, jobs, options):
 
 
 def objectives(options):
-    tasks = [(name, task, CURVE) for name, task in CLASSES.items()]
-    tasks += [(name, task, (1,)) for name, task in LINKS.items()]
-    table(fine_tuned, [(*task, arm) for task in tasks for arm in ("none", *OBJECTIVES)], options)
+    tasks = {name: (task, CURVE) for name, task in CLASSES.items()}
+    tasks |= {name: (task, (1,)) for name, task in LINKS.items()}
+    tasks |= dict.fromkeys(PLANETOID, (PAPERS, (0.25, 1)))
+    jobs = [
+        (name, *tasks[name], options.encoder, arm)
+        for name in options.graphs
+        for arm in ("none", *OBJECTIVES)
+    ]
+    table(fine_tuned, jobs, options)
 
 
 def ablation(options):
     # acm_heco's whole training set is 20 labels a class.
     jobs = [
-        (name, task, (1,) if name == "acm_heco" else CURVE[:1], arm)
+        (name, task, (1,) if name == "acm_heco" else CURVE[:1], options.encoder, arm)
         for name, task in CLASSES.items()
         for arm in ABLATIONS
         if arm != "earlier years only" or "split" in task
@@ -107,7 +115,7 @@ def ablation(options):
 
 
 def dgi(options):
-    table(frozen, [("cora",), ("citeseer",)], options)
+    table(frozen, [(name,) for name in PLANETOID], options)
 
 
 def retrain(options):
@@ -150,6 +158,8 @@ PARTS = {part.__name__: part for part in (objectives, ablation, dgi, retrain, sp
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    parser.add_argument("--encoder", default="hgt")
+    parser.add_argument("--graphs", nargs="+", default=[*CLASSES, *LINKS])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--processes", type=int, default=1)

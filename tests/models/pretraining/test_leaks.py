@@ -97,6 +97,20 @@ def test_an_attribute_copy_hears_itself_and_the_observed_edges_and_tells_nobody(
         assert [t for s, t, _ in messages if s == copy] == [copy]
 
 
+def test_both_copies_hear_each_edge_with_its_own_weight_and_attributes():
+    graph, rng = clinic(diseases=24), np.random.default_rng(0)
+    weight = rng.random(graph.num_edges, np.float32)
+    whole = MessageGraph.from_graph(graph, None, weight, -weight[:, None])
+    targets = rng.permutation(graph.num_nodes)[:20]
+    generation = order_and_mask(whole, targets, targets, 0.5, rng)
+    original, messages = np.r_[: graph.num_nodes, generation.described], generation.messages
+    true = dict(zip(triples(whole), whole.weight, strict=True))
+    expected = np.array([true[original[s], original[t], c] for s, t, c in triples(messages)])
+    edges = messages.channel < whole.schema.first_self_channel
+    np.testing.assert_array_equal(messages.weight, expected)
+    np.testing.assert_array_equal(messages.attributes[edges, 0], -expected[edges])
+
+
 @given(generations())
 def test_each_edge_to_an_earlier_node_is_observed_or_masked(case):
     graph, targets, generation = case
