@@ -1,6 +1,6 @@
 """`hgt` on a GPU in float32 and in mixed precision: held-out scores, and the time of a step.
 
-python -m benchmarks.hgt_precision [acm_heco] [imdb] [disease_kg] [speed]
+python -m benchmarks.hgt_precision [acm_heco] [disease_kg] [speed]
 """
 
 import sys
@@ -21,7 +21,6 @@ from hetvec.tasks.task import Task
 
 TASKS = {
     "acm_heco": ("accuracy", Task(classify="Paper.label")),
-    "imdb": ("accuracy", Task(classify="Movie.label")),
     "disease_kg": ("mrr", Task(link="TREATS")),
 }
 

@@ -17,6 +17,9 @@ from hetvec.models.gnn.network import Network
 from hetvec.models.gnn.plan import Block, Offsets, Plan
 from hetvec.models.gnn.typed import typed_linear
 
+# A smaller step waits on its kernels' launches, so narrower numbers gain it nothing.
+_MESSAGES_FOR_BFLOAT16 = 4_000_000
+
 
 class HGT(Network):
     """Typed attention with one softmax over all of a node's messages.
@@ -36,7 +39,7 @@ class HGT(Network):
         layers: int,
         dropout: float = 0.2,
         norm: bool = True,
-        mixed_precision: bool = False,
+        mixed_precision: bool | None = None,
     ) -> None:
         if dim % heads:
             raise SettingsError(f"dim = {dim} must be a multiple of heads = {heads}.")
@@ -45,8 +48,13 @@ class HGT(Network):
         self.heads, self.mixed_precision = heads, mixed_precision
 
     def forward(self, x: Tensor, plan: Plan) -> Tensor:
-        """With `mixed_precision`, training on Triton multiplies in bfloat16 and sums in float32."""
-        if self.mixed_precision and self.training and self.engine == "gpu":
+        """With `mixed_precision`, training on Triton multiplies in bfloat16 and sums in float32.
+
+        None leaves that to the size of the step.
+        """
+        large = len(plan.blocks[0].source) >= _MESSAGES_FOR_BFLOAT16
+        mixed = large if self.mixed_precision is None else self.mixed_precision
+        if mixed and self.training and self.engine == "gpu":
             with torch.autocast("cuda", torch.bfloat16):
                 return super().forward(x, plan)
         return super().forward(x, plan)
