@@ -78,7 +78,7 @@ def scale(*sizes):
     grale = registry.create("grale", Builder)
     papers(100).fit(grale)  # Imports and compiles.
     print_row("nodes", "pairs scored", "seconds", "microseconds a node", "accuracy")
-    for count in map(int, sizes or (10_000, 40_000, 160_000)):
+    for count in map(int, sizes or (5_000, 20_000, 80_000)):
         trial = papers(count)
         fit, seconds = timed(lambda trial=trial: trial.fit(grale))
         accuracy = trial.score(fit).scores["accuracy"]

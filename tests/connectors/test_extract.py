@@ -172,6 +172,21 @@ def test_content_alone_decides_the_graph_and_its_order(each_database, monkeypatc
     assert forwards.nodes["A"].properties["x"].to_pylist() == [-1, -2]
 
 
+@pytest.mark.parametrize("rest", ["'s' + i % 3", "'s' + i", "[1, 1.0, 's'][i % 3]"])
+def test_texts_that_repeat_at_first_are_read_right_whatever_follows(database, monkeypatch, rest):
+    monkeypatch.setattr(read_edges, "_SAMPLE_ROWS", 10)
+    monkeypatch.setattr(read_edges, "_MOST_CATEGORIES", 5)
+    made = database.write(
+        f"""UNWIND range(10, 49) AS i CREATE (a:A {{id: i}})
+        CREATE (a)-[r:T {{by: CASE WHEN i < 35 THEN 's' WHEN i < 49 THEN {rest} END}}]->(a)
+        RETURN toString(i), toString(r.by)"""
+    )
+    graph = extract(database, Selection(where={"T": "source.id <> 20"}))
+    found = [(source, values["by"]) for _, source, _, values in edge_list(graph)]
+    assert found == [tuple(row) for row in made if row[0] != "20"]
+    assert graph.dropped == {"relationships that fail a condition": 1}
+
+
 def test_what_hetvec_wrote_is_no_input_and_no_change(database):
     database.write(LIBRARY)
     database.write("MATCH (v:Venue) SET v.vector = [1.0]")

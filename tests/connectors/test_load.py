@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -52,6 +53,14 @@ def test_loading_twice_changes_nothing(each_database):
     again = load(graph, each_database)
     assert (again.nodes_created, again.relationships_created) == (0, 0)
     assert contents(each_database) == before
+
+
+def test_loads_that_start_together_take_turns(each_database):
+    graph = clinic(diseases=40)
+    with ThreadPoolExecutor(3) as pool:
+        loads = list(pool.map(lambda _: load(graph, each_database), range(3)))
+    assert sorted(each.relationships_created for each in loads) == [0, 0, graph.num_edges]
+    assert fingerprint(extract(each_database)) == fingerprint(graph)
 
 
 def test_a_load_that_was_cut_short_is_finished_by_the_next(database):

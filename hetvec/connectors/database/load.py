@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetvec.connectors.database.addresses import stable_addresses
+from hetvec.connectors.database.addresses import sole_load
 from hetvec.connectors.database.connection import Connection, connect
 from hetvec.connectors.database.load_edges import write_edges
 from hetvec.connectors.database.load_nodes import make_key_unique, plan_nodes, write_nodes
@@ -36,30 +36,27 @@ def load(source: Graph | str | Path, connection: Connection = None) -> Loaded:
     """Add a graph to the database, each label's key becoming unique. Nothing is ever removed.
 
     What the database already has is matched and updated, so loading twice changes nothing and a
-    load that was cut short is finished by running it again.
+    load that was cut short is finished by running it again. A second load waits its turn.
     """
     graph = source if isinstance(source, Graph) else open_graph(source)
     nodes = _all_nodes(graph)
-    with connect(connection) as database:
+    with connect(connection) as database, sole_load(database):
         scanner = open_scanner(database)
         labels, types = names_in_use(database)
-        with stable_addresses(database):
-            plans = [plan_nodes(scanner, *each, labels) for each in nodes.items()]
-            for plan in plans:
-                # Nodes that are there already may stand in the way, which is best learned now.
-                if plan.label in labels:
-                    make_key_unique(database, plan)
-            total = sum(map(len, nodes.values()))
-            with progress("Loading nodes", total) as advance:
-                new_nodes = sum(write_nodes(scanner, plan, advance) for plan in plans)
-            addresses = {plan.label: plan.addresses for plan in plans}
-            with progress("Loading relationships", graph.num_edges) as advance:
-                new_edges = sum(
-                    write_edges(
-                        scanner, relation, edges, addresses, relation.type in types, advance
-                    )
-                    for relation, edges in graph.edges.items()
-                )
+        plans = [plan_nodes(scanner, *each, labels) for each in nodes.items()]
+        for plan in plans:
+            # Nodes that are there already may stand in the way, which is best learned now.
+            if plan.label in labels:
+                make_key_unique(database, plan)
+        total = sum(map(len, nodes.values()))
+        with progress("Loading nodes", total) as advance:
+            new_nodes = sum(write_nodes(scanner, plan, advance) for plan in plans)
+        addresses = {plan.label: plan.addresses for plan in plans}
+        with progress("Loading relationships", graph.num_edges) as advance:
+            new_edges = sum(
+                write_edges(scanner, relation, edges, addresses, relation.type in types, advance)
+                for relation, edges in graph.edges.items()
+            )
         # Last, because an index is built several times faster than it is kept up.
         for plan in plans:
             if plan.label not in labels:

@@ -1,5 +1,6 @@
 """Find a graph's nodes in the database: by key, or else by element id and fingerprint."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,14 +20,17 @@ from hetvec.connectors.database.keys import (
 )
 from hetvec.connectors.database.ownership import Ownership
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.scan import Scan, Scanner, open_scanner
+from hetvec.connectors.database.scan import NODE, Batch, Scan, Scanner, open_scanner
 from hetvec.connectors.database.values import by_column
 from hetvec.graph.graph import Nodes
+from hetvec.models.parallel import in_parallel
 
 MISSING, AMBIGUOUS = -1, -2
 # Up to this many nodes are looked up by value; for more, reading the label's keys is quicker.
 _FEW = 5_000
 _KEY_BYTES = 64
+# The server reads about this many values in the time that it takes to plan one label's queries.
+_VALUES_PER_PLAN = 25_000
 _ELEMENT_IDS_PER_QUERY = 50_000
 
 
@@ -94,6 +98,31 @@ def locate(source: Database | Scanner, label: str, nodes: Nodes) -> Located:
     return find(scanner, stored_labels({label: nodes}), nodes)
 
 
+def locate_all(scanner: Scanner, types: Mapping[str, Nodes]) -> list[Located]:
+    """`locate` for each type. Where they make up much of a small database, one scan serves all."""
+    keyed = [nodes for nodes in types.values() if nodes.key.properties]
+    names = sorted({name for nodes in keyed for name in nodes.key.properties})
+    size = scanner.count("()") if len(keyed) > 1 else None
+    if not size or size > min(4 * sum(map(len, keyed)), _VALUES_PER_PLAN * len(keyed) / len(names)):
+        return list(in_parallel(lambda each: locate(scanner, *each), types.items(), 2))
+    properties = [f"x.{quote(name)}" for name in names]
+    batches = scanner.scan(Scan(NODE, size, groups=["labels(x)"], expressions=properties))
+
+    def among_all(label: str, nodes: Nodes) -> Located:
+        labels = stored_labels({label: nodes})
+        own = [
+            batch._replace(values=[batch.values[names.index(x)] for x in nodes.key.properties])
+            for batch in batches
+            if UNLABELLED in labels or set(labels).intersection(batch.group[0])
+        ]
+        return Located(scanner, labels, nodes, _matched(nodes, own))
+
+    return [
+        among_all(label, nodes) if nodes.key.properties else locate(scanner, label, nodes)
+        for label, nodes in types.items()
+    ]
+
+
 def _has_label(variable: str) -> str:
     wanted = f"${variable}_labels"
     return f"({wanted} = [] OR any(label IN labels({variable}) WHERE label IN {wanted}))"
@@ -112,15 +141,18 @@ def _by_key(scanner: Scanner, labels: tuple[str, ...], nodes: Nodes) -> Located:
         request = request._replace(
             size=len(nodes), where=f"{properties[0]} IN $wanted", parameters=wanted
         )
-    batches = scanner.scan(request)
+    return Located(scanner, labels, nodes, _matched(nodes, scanner.scan(request)))
+
+
+def _matched(nodes: Nodes, batches: Sequence[Batch]) -> np.ndarray:
+    """Each node's address, given the addresses and key values of all that could be it."""
     candidates = joined([batch.addresses[0] for batch in batches])
-    rows = nodes.rows_of(
-        encode_ids(key, by_column([batch.values for batch in batches], len(properties)))
-    )
+    columns = by_column([batch.values for batch in batches], len(nodes.key.properties))
+    rows = nodes.rows_of(encode_ids(nodes.key, columns))
     addresses = np.full(len(nodes), MISSING)
     addresses[rows[rows >= 0]] = candidates[rows >= 0]
     addresses[np.bincount(rows[rows >= 0], minlength=len(nodes)) > 1] = AMBIGUOUS
-    return Located(scanner, labels, nodes, addresses)
+    return addresses
 
 
 def _by_fingerprint(scanner: Scanner, labels: tuple[str, ...], nodes: Nodes) -> Located:

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +22,7 @@ from hetvec.graph.graph import Edges, Relation
 from hetvec.graph.hashing import hash_column, hash_text, mix
 
 _SAMPLE_ROWS = 100
+_MOST_CATEGORIES = 200
 _LOOSE = "relationships with an end left out"
 
 
@@ -48,30 +51,55 @@ def read_type(
         # With the labels in the pattern, a small part of a huge database is read from its nodes.
         ends = label_test(*selection.labels)
         size = sum(scanner.count(f"(:{quote(label)}){arrow}()") for label in selection.labels)
-    group = "keys(x)"
-    if condition:
-        passes = f"WITH x AS r, a AS source, b AS target WHERE (\n{condition}\n) RETURN r"
-        group = f"CASE WHEN EXISTS {{ {passes} }} THEN keys(x) END"
-    request = Scan(f"(a{ends}){arrow}(b{ends})", size, ["a", "b"], [group])
-    names, batches = _scan_with_properties(
-        scanner, request, lambda name: selection.keeps_property(kind, name)
+
+    def grouped_by(expression: str) -> Scan:
+        """Those that fail the condition come as the group None."""
+        if condition:
+            passes = f"WITH x AS r, a AS source, b AS target WHERE (\n{condition}\n) RETURN r"
+            expression = f"CASE WHEN EXISTS {{ {passes} }} THEN {expression} END"
+        return Scan(pattern, size, ["a", "b"], [expression])
+
+    pattern, wanted = f"(a{ends}){arrow}(b{ends})", partial(selection.keeps_property, kind)
+    [(sample,)] = scanner.database.read(
+        f"MATCH {pattern} WITH x LIMIT {_SAMPLE_ROWS} RETURN collect(properties(x))"
     )
+    batches, values = _scan_categories(
+        scanner, grouped_by("properties(x)"), sample, wanted
+    ) or _scan_columns(scanner, grouped_by("keys(x)"), sample, wanted)
     seen = sum(len(batch.addresses[0]) for batch in batches)
-    batches = [batch for batch in batches if batch.group != [None]]
-    source, target = (joined([batch.addresses[end] for batch in batches]) for end in (0, 1))
+    source, target = (joined([each.addresses[end] for each in _passing(batches)]) for end in (0, 1))
     dropped = Counter({"relationships that fail a condition": seen - len(source)})
     if ends:
         dropped[_LOOSE] = max(total - seen, 0)
-    return Relationships(source, target, _by_name(names, [b.values for b in batches]), dropped)
+    return Relationships(source, target, values, dropped)
 
 
-def _scan_with_properties(
-    scanner: Scanner, request: Scan, wanted: Callable[[str], bool]
-) -> tuple[list[str], list[Batch]]:
-    """Scan for the properties that a sample has, and again only if the rest show others."""
-    sample = scanner.database.read(
-        f"MATCH {request.pattern} WITH x LIMIT {_SAMPLE_ROWS} RETURN collect(properties(x))"
-    )[0][0]
+def _scan_categories(
+    scanner: Scanner, request: Scan, sample: list[dict[str, Any]], wanted: Callable[[str], bool]
+) -> tuple[list[Batch], dict[str, Values]] | None:
+    """Have each set of values sent once, if they are a few texts, such as a source or a role."""
+    if not any(sample) or not _are_categories(sample, _SAMPLE_ROWS // 10):
+        return None
+    batches = scanner.scan(request._replace(most_groups=_MOST_CATEGORIES + 2))
+    # One place more for those that fail a condition, and one to show that there are too many.
+    if not _are_categories([batch.group[0] or {} for batch in batches], _MOST_CATEGORIES):
+        return None
+    sets = [batch.group[0] for batch in _passing(batches)]
+    rows = np.repeat(np.arange(len(sets)), [len(each.addresses[0]) for each in _passing(batches)])
+    names = sorted(filter(wanted, set().union(*sets)))
+    return batches, {name: Values.of([x.get(name) for x in sets]).take(rows) for name in names}
+
+
+def _are_categories(sets: list[dict[str, Any]], most: int) -> bool:
+    # No numbers, since grouping would take 1 and 1.0 for the same.
+    plain = all(isinstance(value, str | bool) for each in sets for value in each.values())
+    return plain and len({frozenset(each.items()) for each in sets}) <= most
+
+
+def _scan_columns(
+    scanner: Scanner, request: Scan, sample: list[dict[str, Any]], wanted: Callable[[str], bool]
+) -> tuple[list[Batch], dict[str, Values]]:
+    """Scan for the properties that the sample has, and again only if the rest show others."""
     names: list[str] = []
     seen = set(filter(wanted, set().union(*sample)))
     while True:
@@ -83,13 +111,14 @@ def _scan_with_properties(
                 row_bytes=len(names) + sampled // max(len(sample), 1),
             )
         )
-        seen = {name for batch in batches for name in batch.group[0] or () if wanted(name)}
+        seen = {name for batch in _passing(batches) for name in batch.group[0] if wanted(name)}
         if seen.issubset(names):
-            return names, batches
+            columns = by_column([batch.values for batch in _passing(batches)], len(names))
+            return batches, dict(zip(names, columns, strict=True))
 
 
-def _by_name(names: list[str], pieces: list[list[Values]]) -> dict[str, Values]:
-    return dict(zip(names, by_column(pieces, len(names)), strict=True))
+def _passing(batches: list[Batch]) -> list[Batch]:
+    return [batch for batch in batches if batch.group != [None]]
 
 
 def read_query(scanner: Scanner, query: TypeQuery) -> Relationships:

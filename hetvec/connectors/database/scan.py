@@ -18,6 +18,7 @@ import numpy as np
 
 from hetvec.connectors.database.addresses import joined
 from hetvec.connectors.database.connection import Database, QueryError, TooBigError
+from hetvec.connectors.database.parameters import Column
 from hetvec.connectors.database.values import Values, by_column
 from hetvec.models.parallel import in_parallel
 from hetvec.models.threads import thread_count
@@ -40,7 +41,7 @@ class Scan(NamedTuple):
     """A request for the addresses of `variables` in the matches of `pattern`, split by `groups`.
 
     The pattern binds `x` once a match, and has about `size` of them. `expressions` are read in the
-    same pass, and take about `row_bytes` a match.
+    same pass, and take about `row_bytes` a match. Groups beyond `most_groups` may be left out.
     """
 
     pattern: str
@@ -51,6 +52,7 @@ class Scan(NamedTuple):
     parameters: Mapping[str, Any] = {}
     expressions: Sequence[str] = ()
     row_bytes: int = 0
+    most_groups: int | None = None
 
 
 class Batch(NamedTuple):
@@ -78,7 +80,7 @@ class Scanner:
 
     def parameter(self, addresses: np.ndarray) -> Any:
         """A query parameter to compare with `function`."""
-        return addresses
+        return Column(addresses.tolist())
 
     def cancel(self) -> None:
         """Make the threads that still read give up at their next query."""
@@ -167,10 +169,11 @@ class Scanner:
         # collect() skips nulls. No property can be a map, so an empty one stands in.
         values = [f"coalesce({expression}, {{}})" for expression in request.expressions]
         returned = [*request.groups, *(f"collect({item})" for item in listed + values)]
+        limit = f" LIMIT {request.most_groups}" if request.most_groups else ""
         try:
             records = self._read(
                 f"{before}MATCH {request.pattern} WHERE {seek} AND {request.where} "
-                f"RETURN {', '.join(returned)}",
+                f"RETURN {', '.join(returned)}{limit}",
                 **request.parameters,
                 **parameters,
             )

@@ -69,7 +69,7 @@ def build_indexes(lease: Lease, wanted: Collection[VectorIndex]) -> None:
     for index in wanted:
         if index.name() not in existing:
             _create(lease, index)
-    waiting = {index.name() for index in wanted}
+    waiting, pause = {index.name() for index in wanted}, 0.01
     with progress("Building vector indexes", len(waiting)) as advance:
         while True:
             states = {name: state for name, (_, state) in vector_indexes(lease.database).items()}
@@ -84,7 +84,8 @@ def build_indexes(lease: Lease, wanted: Collection[VectorIndex]) -> None:
                     )
             if not waiting:
                 return
-            time.sleep(0.1)
+            time.sleep(pause)
+            pause = min(1.5 * pause, 0.25)
 
 
 def _create(lease: Lease, index: VectorIndex) -> None:

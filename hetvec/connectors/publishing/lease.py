@@ -101,8 +101,12 @@ class Lease:
 
     def _release(self) -> None:
         """Give the lease up, and leave no trace where nothing is published."""
-        self._run(f"{_HELD} AND p.run IS NULL AND p.pending_run IS NULL DETACH DELETE p")
-        self._run(f"{_HELD} REMOVE p.lease_token, p.lease_until")
+        if self._run(
+            f"{_HELD} AND coalesce(p.run, p.pending_run) IS NOT NULL "
+            "REMOVE p.lease_token, p.lease_until RETURN true"
+        ):
+            return
+        self._run(f"{_HELD} DETACH DELETE p")
         anything = "MATCH (p:HetvecPublication) RETURN true LIMIT 1"
         if not self._run(anything):
             change_schema(

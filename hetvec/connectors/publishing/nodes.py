@@ -9,7 +9,7 @@ import numpy as np
 
 from hetvec.connectors.database.batches import EACH_ROW
 from hetvec.connectors.database.connection import Database
-from hetvec.connectors.database.locate import Located, locate
+from hetvec.connectors.database.locate import Located, locate_all
 from hetvec.connectors.database.parameters import Column
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.database.scan import open_scanner
@@ -20,7 +20,6 @@ from hetvec.connectors.publishing.removal import count_published
 from hetvec.connectors.publishing.result import Published
 from hetvec.errors import PublishError
 from hetvec.graph.graph import Nodes
-from hetvec.models.parallel import in_parallel
 
 CHANGED = "the node was deleted or changed meanwhile"
 
@@ -49,14 +48,14 @@ def find_targets(
     database: Database, wanted: Mapping[str, tuple[Nodes, np.ndarray]], result: Published
 ) -> list[Targets]:
     """Find the given rows of each label's nodes, and count in `result` those that are not there."""
-    scanner = open_scanner(database)
-
-    def find(label: str) -> Targets:
-        nodes, rows = wanted[label]
-        located = locate(scanner, label, nodes if len(rows) == len(nodes) else nodes.take(rows))
-        return Targets(label, located, located.rows, rows[located.rows])
-
-    found = list(in_parallel(find, wanted, 2))
+    types = {
+        label: nodes if len(rows) == len(nodes) else nodes.take(rows)
+        for label, (nodes, rows) in wanted.items()
+    }
+    found = [
+        Targets(label, located, located.rows, wanted[label][1][located.rows])
+        for label, located in zip(types, locate_all(open_scanner(database), types), strict=True)
+    ]
     for targets in found:
         result.skip("the node is not in the database", targets.located.missing)
         result.skip("several nodes have the key", targets.located.ambiguous)
