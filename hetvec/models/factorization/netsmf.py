@@ -44,7 +44,8 @@ class NetSMF(Factorization[NetSMFConfig]):
     Config = NetSMFConfig
 
     def multiply_adds(self, links: csr_array) -> float:
-        return 50 * self.config.dim * self._most_entries(links.shape[0])
+        """None that a GPU gains on: sorting the sample for it takes what its products save."""
+        return 0
 
     def memory_needed(self, graph: Graph) -> int:
         return super().memory_needed(graph) + 16 * self._most_entries(graph.num_nodes)

@@ -32,7 +32,7 @@ def propagate(
         return walk * np.expm1(theta * (1 - (1 - walk - mu) ** 2 / 2))
 
     whole = Chebyshev.interpolate(gain, 64)
-    series = whole.trim(_PRECISION * np.abs(whole.coef).max()).coef
+    series = whole.trim(_PRECISION * np.abs(whole.coef).max()).coef.astype(float)
     totals = degrees(links) + 1
     walk = scaled(links + eye_array(len(totals), dtype=np.float32, format="csr"), 1 / totals)
     table = _summed(algebra, series.tolist(), algebra.put_sparse(walk), algebra.put(vectors))
