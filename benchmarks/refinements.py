@@ -4,7 +4,6 @@ python -m benchmarks.refinements [harp|links|monet|hne|bine|multiplex|cluster|sc
 """
 
 import os
-import resource
 import sys
 from dataclasses import replace
 from tempfile import TemporaryDirectory
@@ -209,10 +208,9 @@ def scale(size=1_000_000, groups=50):
     nodes = Nodes(pa.array(range(size)).cast("string"), {"label": pa.array(source[:size] % groups)})
     edges = Edges(source.astype(np.int32), target.astype(np.int32))
     graph = Graph({"N": nodes}, {Relation("N", "R", "N"): edges})
-    hetvec.embed("fastrp", graph, device="cpu")
+    hetvec.embed("prone", graph, device="cpu")
     result, seconds = timed(hetvec.cluster)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print_clustering(f"{size:,} nodes, {seconds:.0f} s, {peak:.1f} GB with the fit", result)
+    print_clustering(f"{size:,} nodes, {seconds:.0f} s", result)
 
 
 if __name__ == "__main__":

@@ -96,7 +96,7 @@ class Monet(Embedder[MonetConfig]):
         for fold in np.unique(folds):
             if len(part := super().extend(graph, live, folds == fold)):
                 vectors += part.on(graph)[0]
-        placed = vectors.any(axis=1)
+        placed = np.count_nonzero(vectors, axis=1) > 0
         Metadata.of(graph, self.config.remove, placed).remove_from(vectors)
         embedding = Embedding.of(graph, vectors, placed & changed, report={"device": "cpu"})
         return replace(embedding, state=live.state)
