@@ -212,7 +212,8 @@ def grape(path):
         # Release 0.8.100 dies of an illegal instruction here with any other p or q.
         return_weight=1.0,
         explore_weight=1.0,
-        learning_rate=0.05,
+        # Its default, and the best of six from 0.002 to 0.2.
+        learning_rate=0.01,
         verbose=False,
     )
     (vectors, _), seconds = timed(lambda: peer.fit_transform(graph))

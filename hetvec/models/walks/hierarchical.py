@@ -74,7 +74,7 @@ class HierarchicalSkipGram(SkipGram):
             nodes[real],
             walk,
             tiles.by_offset(self.pair_weights() / together, self.block + WIDTH),
-            np.repeat(np.float32([1, 0]), WIDTH),
+            np.repeat(np.array([1, 0], np.float32), WIDTH),
             self.block,
             offset,
             self.tree,

@@ -64,7 +64,8 @@ class Line(Embedder[LineConfig]):
         matrix = adjacency(graph, config.weight)
         first = {1: config.dim, 2: 0, "both": config.dim // 2}[config.order]
         tables = np.zeros((2, graph.num_nodes, config.dim), np.float32)
-        reports = {}
+        samples = 0
+        losses: list[float] = []
         for order, columns in ((1, range(first)), (2, range(first, config.dim))):
             if not columns:
                 continue
@@ -75,6 +76,6 @@ class Line(Embedder[LineConfig]):
             for table, is_context in zip(tables, (False, order == 2), strict=True):
                 values, placed = half.on(graph, is_context)
                 table[:, columns.start : columns.stop] = unit_rows(values)
-            reports[f"order {order}"] = report
-        reports["device"] = report["device"]
-        return Embedding.of(graph, tables[0], placed, tables[1], reports)
+            samples, losses = samples + report["samples"], losses + report["losses"]
+        report |= {"samples": samples, "losses": losses}
+        return Embedding.of(graph, tables[0], placed, tables[1], report)

@@ -167,7 +167,7 @@ def pieces(whole: range, size: int) -> Iterator[range]:
 def sample_noise(walks: Corpus, sizes: list[int]) -> Noise:
     """Noise within each run of `sizes` nodes, by how often a sample of the walks visits them."""
     # About 30 visits a node in a large graph, which is exact enough under the power of 0.75.
-    count = max(len(walks.starts) * 30, 2**20) // walks.length + 1
+    count = max(min(len(walks.starts), sum(sizes)) * 30, 2**20) // walks.length + 1
     visits = np.zeros(sum(sizes), np.int64)
     jobs = pieces(range(count), 4 * _JOB_POSITIONS // walks.length + 1)
     for batch in in_parallel(lambda job: walks.make(job.start, len(job)), jobs):

@@ -36,7 +36,7 @@ def step_choices(
                 own.append((edges.target, edges.source, mass, not along, *shifts))
         lists += len(graph.nodes[step.source])
 
-    def run(kernel: Callable[..., None], *outputs: np.ndarray) -> None:
+    def run(kernel: Callable[..., object], *outputs: np.ndarray) -> None:
         """Steps fill lists of their own, so they can run side by side."""
         list(in_parallel(lambda own: [kernel(*part, *outputs) for part in own], parts.values()))
 
