@@ -1,5 +1,6 @@
 """The classic encoders with samplers, objectives and tasks, on the one loop."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +12,10 @@ from hetvec.errors import SettingsError
 from hetvec.graph.graph import Relation
 from hetvec.models import registry
 from hetvec.models.base import Compute
+from hetvec.models.distributed.team import ALONE
 from hetvec.models.encoders.learners import disagreement
 from hetvec.models.training.inputs import InputSpace
+from hetvec.models.training.loop import train
 from hetvec.models.training.stored import StoredEncoder
 from hetvec.tasks.prepare import prepare
 from hetvec.tasks.task import Task
@@ -135,3 +138,17 @@ def test_another_default_keeps_a_settings_bounds_and_description():
     for setting in ({"heads": 0}, {"dropout": 1}, {"fanout": []}):
         with pytest.raises(SettingsError, match=next(iter(setting))):
             method("gat", **setting)
+
+
+@pytest.mark.parametrize("name", ["grand", "mpnn", "pprgo"])
+def test_a_workers_read_only_copy_trains_as_the_original_does(name):
+    trial, encoder = prepare(worded(), Task(classify="Paper.label")), method(name, epochs=2)
+    feed, space = encoder.feed(trial.graph), InputSpace.fit(trial.graph, encoder.config, ANY_DEVICE)
+    feed.load(space.inputs(trial.graph, encoder.compute))
+    learner, buffers = encoder.classifier(encoder.model(feed), feed, trial.problem), []
+    # Ray sends arrays in this way, and they arrive read-only.
+    sent = pickle.dumps(learner, protocol=5, buffer_callback=buffers.append)
+    copy = pickle.loads(sent, buffers=[bytes(each.raw()) for each in buffers])
+    copy.feed.join(ALONE, feed.device)
+    reports = [train(each, encoder.config, encoder.compute, name) for each in (learner, copy)]
+    assert reports[0] == reports[1]
