@@ -127,8 +127,10 @@ def splits():
         derived = graph.with_edges(Relation("Author", "USES", "Keyword"), edges)
         for name, records in (("pairs", "none"), ("records", None)):
             options = {"link": "USES", "for_label": "Author", "records": records, "seeds": 1}
-            rows = hetvec.compare(["paths"], derived, **options).to_pylist()
-            print_row(least, name, *(row["mean"] for row in rows if row["metric"] == "mrr"))
+            rows = hetvec.compare(["paths"], derived, settings={"embedding": "none"}, **options)
+            print_row(
+                least, name, *(row["mean"] for row in rows.to_pylist() if row["metric"] == "mrr")
+            )
 
 
 def generated(widths, entities, one_label=False):
