@@ -1,6 +1,6 @@
 """The factorisation methods: their scores, their speed beside peers, and their scale.
 
-python -m benchmarks.factorization scores special propagation peers scale
+python -m benchmarks.factorization scores others special propagation peers scale
 python -m benchmarks.factorization devices --device cuda
 
 `peers` needs `pip install --no-deps nodevectors csrgraph cogdl tabulate karateclub pycleora`.
@@ -64,6 +64,15 @@ def scores(device):
     vectors, seconds = embedded("prone", graph, device)
     accuracy = score(vectors, graph, 0.9, ten_folds(graph.num_nodes))
     print_row("airports_usa", "prone", seconds, "", accuracy)
+
+
+def others(device):
+    """The methods of other families that have no published score under this protocol."""
+    graph = public_graph("ppi")
+    for method in ("pte", "harp", "watch-your-step", "splitter"):
+        embedded(method, linked_graph(200, 600), device, dim=16)
+        vectors, seconds = embedded(method, graph, device)
+        print_row("ppi", method, seconds, score(vectors, graph, 0.9))
 
 
 def special(device):
@@ -157,7 +166,9 @@ def devices(device):
         print_row(method, nodes, cpu, other, float(gap))
 
 
-PARTS = {part.__name__: part for part in (scores, special, propagation, peers, scale, devices)}
+PARTS = {
+    part.__name__: part for part in (scores, others, special, propagation, peers, scale, devices)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
