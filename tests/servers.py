@@ -7,8 +7,13 @@ from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.server.jars import CURRENT, LTS
 from hetvec.connectors.server.managed import ManagedServer
 
-# Short runs never repay the optimising compiler.
-QUICK_JAVA = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+# Short runs never repay the optimising compiler, and jars with pinned sums need no verifying.
+QUICK_JAVA = [
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+]
 
 
 @pytest.fixture(scope="session")

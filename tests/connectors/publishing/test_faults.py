@@ -9,11 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from threading import Barrier, Event
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
-from hetvec.connectors.database.connection import QueryError, TooBigError, connect
+from hetvec.connectors.database.connection import Database, QueryError, TooBigError, connect
 from hetvec.connectors.database.credentials import find_credentials
-from hetvec.connectors.publishing import lease, patience, vectors
+from hetvec.connectors.database.extract import extract
+from hetvec.connectors.database.load import load
+from hetvec.connectors.database.selection import Selection
+from hetvec.connectors.publishing import lease, patience, schema, vectors
 from hetvec.connectors.publishing.nearest import NoVectors, nearest
 from hetvec.connectors.publishing.record import publication
 from hetvec.connectors.publishing.removal import unpublish
@@ -22,6 +27,8 @@ from hetvec.connectors.publishing.vectors import publish_vectors
 from hetvec.connectors.server import launch
 from hetvec.connectors.server.managed import ManagedServer
 from hetvec.errors import PublishError
+from hetvec.graph.graph import Edges, Relation
+from hetvec.graph.hashing import fingerprint
 from tests.connectors.publishing.support import (
     by_id,
     cookbook,
@@ -32,10 +39,17 @@ from tests.connectors.publishing.support import (
     random_embedding,
     stored,
 )
+from tests.graphs import make_graph
 from tests.servers import QUICK_JAVA, contents, open_server
 
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(["pytest", vectors.__name__, ManagedServer.__module__])
+
+
+@pytest.fixture(autouse=True)
+def impatient_watcher(monkeypatch):
+    """End a blocked change of schema sooner, so that the tests spend less time waiting."""
+    monkeypatch.setattr(schema, "LOCK_SECONDS", 0.8)
 
 
 def is_whole(database, embedding, run):
@@ -382,3 +396,22 @@ def test_a_publish_rides_out_a_server_that_is_killed_and_restarted(cramped_serve
         assert restarts[0].result().running
         assert is_whole(database, new, "two")
         assert unpublish(database, "embedding").removed == 100
+
+
+def test_a_hub_too_big_for_the_heap_is_loaded_and_read_in_pieces(cramped_server, monkeypatch):
+    leaves = np.arange(60_000, dtype=np.int32)
+    star = make_graph({"Hub": 1, "Leaf": len(leaves)}, {}).with_edges(
+        Relation("Hub", "T", "Leaf"), Edges(0 * leaves, leaves, {"i": pa.array(leaves)})
+    )
+    explain, refused = Database._explain, []
+
+    def watched(*arguments):
+        refused.append(explain(*arguments))
+        return refused[-1]
+
+    with open_server(cramped_server) as database:
+        load(star, database)
+        monkeypatch.setattr(Database, "_explain", watched)
+        graph = extract(database, Selection(labels=["Hub", "Leaf"]))
+    assert refused and all(isinstance(error, TooBigError) for error in refused)
+    assert fingerprint(graph) == fingerprint(star)
