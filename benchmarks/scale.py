@@ -39,7 +39,7 @@ def peak_memory(command, **options):
     process, peak = psutil.Popen(command, **options), 0
     while process.poll() is None:
         peak = max(peak, resident(process))
-        time.sleep(0.1)
+        time.sleep(0.02)
     if process.returncode:
         raise SystemExit(f"{' '.join(command)} failed.")
     return peak
