@@ -20,7 +20,7 @@ def side_by_side(graphs: Sequence[Graph]) -> Graph:
     if len(graphs) == 1:
         return graphs[0]
     # A property that names a node's small graph would go on naming the old id.
-    graphs = [joined(x, own) if (own := any_set(x)) else x for x in map(with_graph_nodes, graphs)]
+    graphs = [joined(x, held) if (held := any_set(x)) else x for x in map(with_graph_nodes, graphs)]
     nodes, edges, starts = {}, {}, {}
     for label in dict.fromkeys(label for graph in graphs for label in graph.nodes):
         parts = {n: graph.nodes[label] for n, graph in enumerate(graphs) if label in graph.nodes}
