@@ -1,7 +1,7 @@
 """Graph classification: accuracy over ten folds, pre-training on molecules, and time beside PyG.
 
 python -m benchmarks.graph_sets folds --seeds 1
-python -m benchmarks.graph_sets molecules --device cuda --jobs 3
+python -m benchmarks.graph_sets molecules --small --seeds 8 --jobs 2
 python -m benchmarks.graph_sets speed
 """
 
