@@ -132,7 +132,7 @@ def pyg_accuracy(trial, steps, batch_size):
     ends = torch.tensor(np.array([edges.source, edges.target])).long()
     ends = torch.cat([ends, ends.flip(0)], dim=1)
     x = torch.nn.functional.one_hot(ends[0].bincount(minlength=len(owners))).float()
-    whole, owners = Data(x, ends), torch.tensor(owners)
+    whole, owners = Data(x, ends), torch.tensor(owners).long()
     train = [whole.subgraph(owners == row) for row in trial.problem.train]
     for graph, target in zip(train, trial.problem.train_targets, strict=True):
         graph.y = torch.tensor([target.argmax()])
