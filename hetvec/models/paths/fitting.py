@@ -1,11 +1,13 @@
 """Train the path ranker, choosing on validation edges, and predict with it."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
+from threadpoolctl import threadpool_limits
 
 from hetvec.graph.graph import Edges, Graph
 from hetvec.models.base import Compute, Fit, LinkProblem
@@ -64,7 +66,7 @@ def fit_paths(graph: Graph, problem: LinkProblem, config: PathsConfig, compute: 
     if can_choose:
         split = lists[: len(train)], lists[len(train) :]
         widths = dict.fromkeys([plain_width, lists.width])
-        plain, *with_embedding = in_parallel(
+        plain, *with_embedding = _each(
             lambda width: _attempt(*split, width, config.epochs, compute.seed), widths
         )
         best = next((each for each in with_embedding if _improves(each, plain)), plain)
@@ -78,12 +80,18 @@ def fit_paths(graph: Graph, problem: LinkProblem, config: PathsConfig, compute: 
         networks = training(lists, width, np.random.default_rng([compute.seed, number]))
         return next(islice(networks, chosen["epochs"] - 1, None))
 
-    network = merged(list(in_parallel(member, range(_NETWORKS))))
+    network = merged(_each(member, range(_NETWORKS)))
     report["meta_paths"] = _importances(network, lists, evidence.metapaths)
     scorer = _Scorer(evidence, network.on_raw(centre[:width], scale[:width]))
     return ShortlistFit(
         scorer.predict, chosen, report, shortlist=scorer.shortlist, score_given=scorer.score_given
     )
+
+
+def _each(work: Callable[[Any], Any], jobs: Iterable[Any]) -> list[Any]:
+    """The products are tiny, so BLAS's own threads would only make these wait for one another."""
+    with threadpool_limits(1):
+        return list(in_parallel(work, jobs))
 
 
 def _cases(pairs: np.ndarray, most: int, loops_too: bool, rng: np.random.Generator) -> Cases:
@@ -114,7 +122,7 @@ def _lists(evidence: Evidence, parts: list[Cases], rng: np.random.Generator) -> 
             offsets[chunk, 1:-listed] = np.where(known | twice, -np.inf, np.log(size / _DRAWN))
         offsets[chunk][partners < 0] = -np.inf
 
-    list(in_parallel(fill, cases.chunks()))
+    _each(fill, cases.chunks())
     return Lists(x, offsets)
 
 
@@ -188,5 +196,5 @@ class _Scorer:
             total = logsumexp(logits[:, -more:], axis=1, keepdims=True)
             shares[part] = np.exp(np.minimum(logits - total, 80))
 
-        list(in_parallel(fill, range(0, len(rows), step)))
+        _each(fill, range(0, len(rows), step))
         return partners, shares
