@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hetvec.errors import HetvecError
+from hetvec.flows.train_spec import TrainSpec
 from hetvec.models import registry
 from hetvec.models.adjacency import adjacency
 from hetvec.models.base import Compute
@@ -137,3 +138,8 @@ def test_a_stored_encoder_is_not_reshaped(tmp_path):
     gcc().pretrain(graph, tmp_path / "narrow")
     with pytest.raises(HetvecError, match="fixes dim at 16"):
         prepare(graph, Task(classify="Node.label")).fit(gcc(dim=8), tmp_path / "narrow")
+
+
+def test_a_stored_encoder_is_not_scored_on_links():
+    with pytest.raises(HetvecError, match="held-out edges"):
+        TrainSpec(method="gcc", link="TREATS", settings={"pretrained": "roles"}).create()
