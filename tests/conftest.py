@@ -7,8 +7,10 @@ from hetvec.models.device import gpu_count
 
 pytest_plugins = ["tests.servers"]
 
-# Test processes share the cores, so a library's idle threads must sleep and not spin.
-os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_THREAD_TIMEOUT="4")
+# Two test processes share the cores. Numerical libraries read these when they are first imported.
+os.environ.update(HETVEC_THREADS="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+# These folders test code whose threads share state.
+THREADED = {"connectors", "walks"}
 
 if not gpu_count():
     os.environ["TRITON_INTERPRET"] = "1"
@@ -24,3 +26,9 @@ def private_home(tmp_path, monkeypatch):
     for name in ("NEO4J_URI", "NEO4J_USERNAME", "NEO4J_PASSWORD", "NEO4J_DATABASE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def threads(request, monkeypatch):
+    if THREADED & set(request.path.parts):
+        monkeypatch.setenv("HETVEC_THREADS", "2")
