@@ -12,10 +12,7 @@ from hetvec.models.base import Compute, Embedder
 from hetvec.models.training.settings import FeatureSettings
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from hetvec.graph.embedding import Embedding
-    from hetvec.graph.features.encoder import FeatureEncoder
     from hetvec.graph.graph import Graph
 
 
@@ -45,13 +42,3 @@ class VectorSettings(FeatureSettings, frozen=True):
         if embedder is None or not graph.num_edges:
             return None
         return embedder.embed(graph) or None
-
-    def features(
-        self, graph: Graph, labels: Iterable[str], hidden: Iterable[str] = ()
-    ) -> FeatureEncoder:
-        """Encoders for the properties of these labels."""
-        from hetvec.graph.features.encoder import FeatureEncoder, check_properties
-
-        check_properties(graph, [*self.include, *self.exclude], hidden)
-        wanted = replace(graph, nodes={label: graph.nodes[label] for label in labels}, edges={})
-        return FeatureEncoder.fit(wanted, self.include, self.exclude, self.text_model)

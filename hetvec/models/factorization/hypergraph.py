@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from hetvec.errors import InputError
+from hetvec.models.base import Texts
 from hetvec.models.factorization.base import Factorization, MatrixConfig
 
 if TYPE_CHECKING:
@@ -21,14 +22,9 @@ if TYPE_CHECKING:
 
 
 class HypergraphSpectralConfig(MatrixConfig, frozen=True):
-    hyperedges: tuple[str, ...] = Field(
+    hyperedges: Texts = Field(
         default=(), description="Labels whose nodes are groups; by default those no edge ends at."
     )
-
-    @field_validator("hyperedges", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
 
 class HypergraphSpectral(Factorization[HypergraphSpectralConfig]):

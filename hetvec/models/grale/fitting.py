@@ -1,14 +1,11 @@
 """Grale's steps: learn the similarity on labelled pairs, score all candidates, keep the best."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 import torch
 from numba import njit
 
 from hetvec.errors import InputError
-from hetvec.graph.features.encoder import FeatureEncoder, check_properties
 from hetvec.graph.graph import Edges, Graph, Nodes, Relation
 from hetvec.models.base import ClassProblem, Fit
 from hetvec.models.grale.buckets import Buckets
@@ -37,9 +34,7 @@ def fit_grale(graph: Graph, problem: ClassProblem, config: GraleConfig, seed: in
 
 def points_of(graph: Graph, problem: ClassProblem, config: GraleConfig) -> Points:
     label, hidden = problem.label, [x for x in problem.hidden if isinstance(x, str)]
-    check_properties(graph, config.include + config.exclude, hidden)
-    alone = replace(graph, nodes={label: graph.nodes[label]}, edges={})
-    encoder = FeatureEncoder.fit(alone, config.include, config.exclude, config.text_model)
+    encoder = config.features(graph, [label], hidden)
     if not (kinds := kinds_of_feature(graph, label, encoder)):
         raise InputError(
             f"{label} nodes have neither input properties nor relationships, so grale has nothing "

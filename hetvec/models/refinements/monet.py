@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from hetvec.models.base import Embedder
+from hetvec.models.base import Embedder, Texts
 from hetvec.models.walks.base import PlainWalkConfig
 
 if TYPE_CHECKING:
@@ -21,14 +21,9 @@ _FOLDS = 4
 
 
 class MonetConfig(PlainWalkConfig, frozen=True):
-    remove: tuple[str, ...] = Field(
+    remove: Texts = Field(
         default=(), description="Required: the properties to remove, as Label.property or property."
     )
-
-    @field_validator("remove", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
 
 class Monet(Embedder[MonetConfig]):

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from hetvec.models import registry
-from hetvec.models.base import Objective
+from hetvec.models.base import Objective, Texts
 from hetvec.models.sets.objective import SetObjectiveSettings
 from hetvec.models.training.encoder import EncoderSettings, NeuralEncoder
 
@@ -18,17 +18,12 @@ if TYPE_CHECKING:
 
 
 class GraphSupervisedConfig(SetObjectiveSettings, frozen=True):
-    targets: tuple[str, ...] = Field(
+    targets: Texts = Field(
         default=(), description="The graphs' properties to predict; by default label and labels."
     )
     pretrained: str | None = Field(
         default=None, description="A stored encoder to go on from, whose network is then used."
     )
-
-    @field_validator("targets", mode="before")
-    @classmethod
-    def _one_or_more(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
 
 class GraphSupervised(Objective[GraphSupervisedConfig]):

@@ -1,32 +1,41 @@
 """The settings that encoders and pre-training objectives have in common."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveInt
 
-from hetvec.models.base import Settings
+from hetvec.models.base import Settings, Texts
+
+if TYPE_CHECKING:
+    from hetvec.graph.features.encoder import FeatureEncoder
+    from hetvec.graph.graph import Graph
 
 Structure = Literal["always", "auto"]
 Sampler = Literal["hgsampling", "neighbours", "ladies"]
 
 
 class FeatureSettings(Settings, frozen=True):
-    include: tuple[str, ...] = Field(
+    include: Texts = Field(
         default=(),
         description="Properties to use that the conventions leave out, as Label.property.",
     )
-    exclude: tuple[str, ...] = Field(
-        default=(), description="Properties not to use, as Label.property."
-    )
+    exclude: Texts = Field(default=(), description="Properties not to use, as Label.property.")
     text_model: str | None = Field(
         default=None,
         description="A sentence-transformers model for text. By default, hashed TF-IDF.",
     )
 
-    @field_validator("include", "exclude", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
+    def features(
+        self, graph: "Graph", labels: Iterable[str], hidden: Iterable[str] = ()
+    ) -> "FeatureEncoder":
+        """Encoders for the properties of these labels."""
+        from hetvec.graph.features.encoder import FeatureEncoder, check_properties
+
+        check_properties(graph, [*self.include, *self.exclude], hidden)
+        wanted = replace(graph, nodes={label: graph.nodes[label] for label in labels}, edges={})
+        return FeatureEncoder.fit(wanted, self.include, self.exclude, self.text_model)
 
 
 class ModelSettings(FeatureSettings, frozen=True):

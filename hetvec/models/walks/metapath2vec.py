@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, cast
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
+from hetvec.models.base import Texts
 from hetvec.models.walks.base import WalkConfig, WalkEmbedder
 
 if TYPE_CHECKING:
@@ -15,18 +16,13 @@ if TYPE_CHECKING:
 
 
 class Metapath2VecConfig(WalkConfig, frozen=True):
-    metapaths: tuple[str, ...] = Field(
+    metapaths: Texts = Field(
         default=(),
         description='Such as ["Author-Paper-Author"]. By default they come from the schema.',
     )
     typed_negatives: bool = Field(
         default=True, description="Draw noise from the context node's label (metapath2vec++)."
     )
-
-    @field_validator("metapaths", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
 
 class Metapath2Vec(WalkEmbedder[Metapath2VecConfig]):
