@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from benchmarks.common import power_law_graph, print_row, public_graph, timed
-from hetvec.flows.train_spec import TrainSpec
+from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.graph.graph import Relation
 from hetvec.models.base import Compute
 from hetvec.models.paths.explain import PathFinder

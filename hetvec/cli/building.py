@@ -32,7 +32,7 @@ def build(
     seed: SeedOption = 0,
 ) -> None:
     """Learn from known classes which nodes are alike, and join them by edges."""
-    from hetvec.flows.building import build
+    from hetvec.flows.predictions.building import build
     from hetvec.flows.reports import findings, outcome
 
     result = build(

@@ -34,7 +34,7 @@ def cluster(
     as_json: JsonOption = False,
 ) -> None:
     """Find communities in a run's vectors, and score them."""
-    from hetvec.flows.clustering import cluster
+    from hetvec.flows.communities.clustering import cluster
     from hetvec.flows.reports import outcome, printable
 
     result = cluster(
@@ -76,6 +76,6 @@ def facets(
     name: PublishedOption = None,
 ) -> None:
     """Write each node's several vectors: splitter's personas, or multiplex's layers."""
-    from hetvec.flows.facets import facets
+    from hetvec.flows.communities.facets import facets
 
     print(f"Wrote {len(facets(run, name=name, out=out)):,} vectors to {out}.")

@@ -48,7 +48,7 @@ def compare(
     workers: FitsAtOnceOption = 1,
 ) -> None:
     """Score methods on the same splits: mean, spread and time over several seeds."""
-    from hetvec.flows.comparing import compare
+    from hetvec.flows.model_selection.comparing import compare
 
     rows = compare(
         methods or (),

@@ -37,7 +37,7 @@ def match(
     device: DeviceOption = "auto",
 ) -> None:
     """For each node, find those of another graph that play the most similar role."""
-    from hetvec.flows.matching import match
+    from hetvec.flows.records.matching import match
 
     table = match(
         graph,

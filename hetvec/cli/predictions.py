@@ -39,8 +39,8 @@ def train(
     workers: WorkersOption = 1,
 ) -> None:
     """Predict classes or rank links: score on held-out data, then refit on everything."""
+    from hetvec.flows.predictions.training import train
     from hetvec.flows.reports import findings, outcome
-    from hetvec.flows.training import train
 
     result = train(
         method,
@@ -81,7 +81,7 @@ def explain(
     as_json: JsonOption = False,
 ) -> None:
     """List the real paths behind a score between two nodes. Hubs count for less."""
-    from hetvec.flows.explaining import explain
+    from hetvec.flows.predictions.explaining import explain
 
     found = explain(start, end, graph, top_k=top_k)
     if as_json:

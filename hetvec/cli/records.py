@@ -36,7 +36,7 @@ def associate(
     device: Annotated[str, typer.Option(help="As elsewhere; counting needs no GPU.")] = "auto",
 ) -> None:
     """For each SOURCE node, rank the TARGET nodes that records join it to."""
-    from hetvec.flows.associating import associate
+    from hetvec.flows.records.associating import associate
     from hetvec.flows.reports import findings, outcome, printable
 
     result = associate(
@@ -98,7 +98,7 @@ def changes(
     out: OutOption = None,
 ) -> None:
     """List the pairs that are new, risen or vanished in a period, against the records before it."""
-    from hetvec.flows.changing import changes
+    from hetvec.flows.records.changing import changes
     from hetvec.flows.reports import findings, outcome
 
     result = changes(

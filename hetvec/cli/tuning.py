@@ -41,7 +41,7 @@ def tune(
     workers: FitsAtOnceOption = 1,
 ) -> None:
     """Search a method's settings for a task, judged on validation data."""
-    from hetvec.flows.tuning import tune
+    from hetvec.flows.model_selection.tuning import tune
 
     tuned = tune(
         method,

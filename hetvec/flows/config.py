@@ -8,12 +8,12 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from hetvec.connectors.database.selection import Selection
 from hetvec.errors import SettingsError
-from hetvec.flows.build_spec import BuildSpec
+from hetvec.flows.predictions.build_spec import BuildSpec
+from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.flows.pretrain_spec import PretrainSpec
-from hetvec.flows.record_specs import ChangeSpec
+from hetvec.flows.records.record_specs import ChangeSpec
 from hetvec.flows.roles import Role
 from hetvec.flows.store.pruning import KEEP
-from hetvec.flows.train_spec import TrainSpec
 from hetvec.models.base import Settings
 from hetvec.models.registry import validated
 

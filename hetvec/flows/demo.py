@@ -11,9 +11,9 @@ from hetvec.connectors.publishing.snippets import nearest_cypher
 from hetvec.errors import InputError
 from hetvec.flows.config import Config, Gate
 from hetvec.flows.orchestration.launch import run
+from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.flows.pretrain_spec import PretrainSpec
 from hetvec.flows.store.record import RunRecord
-from hetvec.flows.train_spec import TrainSpec
 from hetvec.graph.graph import Graph
 
 _DIABETES = "OMIM:125853"

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from hetvec.errors import HetvecError
+from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.flows.resources import check_memory, claimed_device
-from hetvec.flows.train_spec import TrainSpec
 from hetvec.models.base import Compute, Method
 from hetvec.models.distributed.cluster import check_workers
 from hetvec.models.threads import limit_threads

@@ -8,17 +8,19 @@ from typing import Any, ClassVar
 
 from hetvec.connectors.database.connection import Connection
 from hetvec.errors import HetvecError, SettingsError
-from hetvec.flows import building, changing, gate, pretraining, publishing, training
+from hetvec.flows import gate, pretraining, publishing
 from hetvec.flows.config import Config
-from hetvec.flows.pairing import Pairing
+from hetvec.flows.predictions import building, training
+from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.flows.pretrain_spec import PretrainSpec
-from hetvec.flows.record_specs import ChangeSpec
+from hetvec.flows.records import changing
+from hetvec.flows.records.pairing import Pairing
+from hetvec.flows.records.record_specs import ChangeSpec
 from hetvec.flows.resources import check_memory
 from hetvec.flows.source import selection_for
 from hetvec.flows.steps import Step
 from hetvec.flows.store import disk
 from hetvec.flows.store.run import Run
-from hetvec.flows.train_spec import TrainSpec
 from hetvec.flows.vectors import fitting
 from hetvec.flows.worker import in_worker
 from hetvec.graph.graph import Graph

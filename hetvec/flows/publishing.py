@@ -25,9 +25,9 @@ from hetvec.graph.graph import Graph
 PLACED = "placed"
 # By command, what publishes a run that holds no vectors. By name, since those modules import this.
 _PUBLISHERS = {
-    "build": "hetvec.flows.building:publish_stored",
-    "cluster": "hetvec.flows.clustering:publish_stored",
-    "train": "hetvec.flows.training:publish_stored",
+    "build": "hetvec.flows.predictions.building:publish_stored",
+    "cluster": "hetvec.flows.communities.clustering:publish_stored",
+    "train": "hetvec.flows.predictions.training:publish_stored",
 }
 
 

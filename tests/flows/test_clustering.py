@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import hetvec
 from hetvec.cli.app import app
 from hetvec.errors import InputError, PublishError, RunError, SettingsError
-from hetvec.flows.facets import facets_of
+from hetvec.flows.communities.facets import facets_of
 from hetvec.flows.vectors.stability import rotated_onto
 from hetvec.graph.graph import Relation
 from tests.connectors.publishing.support import stored

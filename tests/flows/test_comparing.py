@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 import hetvec
 from hetvec.cli.app import app
 from hetvec.errors import InputError, SettingsError
-from hetvec.flows.entrants import entrants
-from hetvec.flows.train_spec import TrainSpec
+from hetvec.flows.model_selection.entrants import entrants
+from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.models import registry
 from hetvec.models.base import Classifier, Fit, Settings
 from hetvec.models.linear import classify_rows

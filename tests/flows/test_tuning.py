@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 from hetvec.cli.app import app
 from hetvec.cli.options import parse_settings
 from hetvec.errors import HetvecError
-from hetvec.flows.search_space import default_space
-from hetvec.flows.train_spec import TrainSpec
-from hetvec.flows.tuning import tune
+from hetvec.flows.model_selection.search_space import default_space
+from hetvec.flows.model_selection.tuning import tune
+from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.graph.folder import write_graph
 from hetvec.graph.graph import Relation
 from hetvec.models.base import Compute, Fit, Ranker, Settings

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hetvec.errors import HetvecError
-from hetvec.flows.train_spec import TrainSpec
+from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.models import registry
 from hetvec.models.adjacency import adjacency
 from hetvec.models.base import Compute

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from hetvec.connectors.database.selection import Selection
 from hetvec.connectors.files.output import check_output, write_table
-from hetvec.flows.merging import merge_for
+from hetvec.flows.records.merging import merge_for
 from hetvec.flows.source import GraphSource, read_source, selection_for
 from hetvec.flows.steps import run_step
 from hetvec.flows.store.pruning import pruned_run

@@ -7,7 +7,7 @@ from typing import Any
 
 from hetvec.errors import InputError, RunError, SettingsError
 from hetvec.flows import gate
-from hetvec.flows.merging import merging
+from hetvec.flows.records.merging import merging
 from hetvec.flows.resources import check_memory
 from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.run import CASES, Run

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from hetvec.flows.changing import Comparison, compare_periods, proposed_date
-from hetvec.flows.pairing import Pairing
-from hetvec.flows.record_specs import ChangeSpec
+from hetvec.flows.records.changing import Comparison, compare_periods, proposed_date
+from hetvec.flows.records.pairing import Pairing
+from hetvec.flows.records.record_specs import ChangeSpec
 from hetvec.flows.roles import Role
 from hetvec.graph.graph import Graph
 from hetvec.tasks.records.counts import Pairs, measures, shrunk_ratio

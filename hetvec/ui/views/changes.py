@@ -4,8 +4,8 @@ import streamlit as st
 from markupsafe import Markup
 
 from hetvec.errors import HetvecError
-from hetvec.flows.changing import Comparison, proposed_date
-from hetvec.flows.record_specs import ChangeSpec
+from hetvec.flows.records.changing import Comparison, proposed_date
+from hetvec.flows.records.record_specs import ChangeSpec
 from hetvec.graph.features.conventions import is_date
 from hetvec.tasks.records.changes import KINDS
 from hetvec.tasks.records.joins import Join

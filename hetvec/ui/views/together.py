@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import streamlit as st
 
-from hetvec.flows.changing import proposed_date, record_dates
+from hetvec.flows.records.changing import proposed_date, record_dates
 from hetvec.tasks.records.joins import Join
 from hetvec.ui.data.atlas import Atlas, Node, top
 from hetvec.ui.data.occurring import Occurring, joins_of, named

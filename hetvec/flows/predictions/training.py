@@ -14,6 +14,7 @@ from hetvec.connectors.database.selection import Selection
 from hetvec.connectors.files.headers import read_listing
 from hetvec.connectors.files.output import check_output, write_table
 from hetvec.errors import HetvecError, InputError
+from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.flows.reports import task_note
 from hetvec.flows.resources import check_memory
 from hetvec.flows.scores import record_evaluation, scores_of
@@ -22,7 +23,6 @@ from hetvec.flows.steps import Step, run_step
 from hetvec.flows.store.pruning import pruned_run
 from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.run import Run
-from hetvec.flows.train_spec import TrainSpec
 from hetvec.graph.graph import Graph
 from hetvec.graph.sets import with_graph_nodes
 from hetvec.models import registry

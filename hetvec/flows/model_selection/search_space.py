@@ -6,7 +6,7 @@ from typing import Any
 import optuna
 
 from hetvec.errors import SettingsError
-from hetvec.flows.train_spec import TrainSpec
+from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.models.training.settings import ModelSettings
 
 # For each setting a list of values, or a tuple of the lowest and the highest.

@@ -14,10 +14,16 @@ import optuna
 from hetvec.connectors.database.selection import Selection
 from hetvec.errors import SettingsError
 from hetvec.flows.fanning import Entry, fan_out
-from hetvec.flows.search_space import Space, check_space, default_space, suggest, with_settings
+from hetvec.flows.model_selection.search_space import (
+    Space,
+    check_space,
+    default_space,
+    suggest,
+    with_settings,
+)
+from hetvec.flows.predictions.train_spec import TrainSpec
+from hetvec.flows.predictions.training import stored_encoder, trial_for
 from hetvec.flows.source import GraphSource, read_source
-from hetvec.flows.train_spec import TrainSpec
-from hetvec.flows.training import stored_encoder, trial_for
 from hetvec.models import registry
 from hetvec.models.device import resolve_device
 from hetvec.models.distributed.cluster import check_workers

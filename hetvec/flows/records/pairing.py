@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetvec.flows.record_specs import PairSpec
+from hetvec.flows.records.record_specs import PairSpec
 from hetvec.graph.graph import Graph
 from hetvec.graph.hashing import node_keys
 from hetvec.graph.merging import leaders, redirected

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from hetvec.connectors.files.output import check_output, write_table
 from hetvec.errors import InputError, SettingsError, unknown
-from hetvec.flows.facets import facets_of
+from hetvec.flows.communities.facets import facets_of
 from hetvec.flows.store.pruning import pruned_run
 from hetvec.flows.store.record import RunRecord, Score
 from hetvec.flows.store.run import Run

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from hetvec.flows.train_spec import TrainSpec
+from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.models import registry
 from hetvec.models.base import Builder, Compute, Method
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from hetvec.errors import SettingsError, unknown
+from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.flows.pretraining import encoder_folder
-from hetvec.flows.train_spec import TrainSpec
 from hetvec.models import registry
 from hetvec.models.factorization import enhancement
 from hetvec.models.training.stored import network_in

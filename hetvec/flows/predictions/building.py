@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from hetvec.connectors.database.selection import Selection
-from hetvec.flows import training
-from hetvec.flows.build_spec import BuildSpec
+from hetvec.flows.predictions import training
+from hetvec.flows.predictions.build_spec import BuildSpec
 from hetvec.flows.source import GraphSource
 from hetvec.flows.steps import Step
 from hetvec.flows.store.record import RunRecord

@@ -1,0 +1,1 @@
+"""Groups of nodes and the words that describe them: what cluster and facets run."""

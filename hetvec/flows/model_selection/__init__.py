@@ -1,0 +1,1 @@
+"""Methods and settings judged on one split: what compare and tune run."""

@@ -1,0 +1,1 @@
+"""Classes, links and built graphs: what train, explain and build run."""
