@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.common import power_law_graph, print_row, timed
 from hetvec.flows.config import Config
-from hetvec.flows.pipeline import Pipeline
+from hetvec.flows.pipelines.pipeline import Pipeline
 from hetvec.flows.source import read_source
 from hetvec.flows.steps import run_step
 from hetvec.flows.store.pruning import pruned_run

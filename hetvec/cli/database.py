@@ -76,7 +76,7 @@ def load(
 
 def inspect(graph: GraphOption = None, as_json: JsonOption = False) -> None:
     """Report the schema, with proposed keys, features, time, roles and metapaths."""
-    from hetvec.flows.inspection import inspect
+    from hetvec.flows.schema.inspection import inspect
 
     report = inspect(graph)
     print(report.model_dump_json(indent=2) if as_json else report.summary())

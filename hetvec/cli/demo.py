@@ -11,7 +11,7 @@ def demo(
     """Start the managed Neo4j, load a medical graph, run the whole flow and open the dashboard."""
     from hetvec.connectors.database.connection import managed_credentials
     from hetvec.connectors.datasets.demo import credit
-    from hetvec.flows.demo import demo
+    from hetvec.flows.pipelines.demo import demo
     from hetvec.flows.reports import outcome
 
     print(

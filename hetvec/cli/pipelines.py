@@ -15,7 +15,7 @@ _DEFAULT = Path("hetvec.toml")
 
 def init(config: ConfigArgument = _DEFAULT, graph: GraphOption = None) -> None:
     """Write a commented hetvec.toml from the database's schema."""
-    from hetvec.flows.starter import init
+    from hetvec.flows.schema.starter import init
 
     init(config, graph)
     print(f"Wrote {config}. Look it over, then start it with `hetvec run`.")

@@ -12,7 +12,7 @@ from hetvec.flows.predictions.build_spec import BuildSpec
 from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.flows.pretrain_spec import PretrainSpec
 from hetvec.flows.records.record_specs import ChangeSpec
-from hetvec.flows.roles import Role
+from hetvec.flows.schema.roles import Role
 from hetvec.flows.store.pruning import KEEP
 from hetvec.models.base import Settings
 from hetvec.models.registry import validated

@@ -16,7 +16,7 @@ from hetvec.connectors.publishing.result import Published
 from hetvec.connectors.publishing.vectors import check_publishable, publish_vectors, update_vectors
 from hetvec.errors import PublishError, RunError, unknown
 from hetvec.flows.config import local_config
-from hetvec.flows.locks import exclusive
+from hetvec.flows.store.locks import exclusive
 from hetvec.flows.store.run import Run
 from hetvec.flows.store.runs import open_run
 from hetvec.flows.vectors.stability import same_space

@@ -11,7 +11,7 @@ import pytest
 import hetvec
 from hetvec.errors import SettingsError
 from hetvec.flows.config import read_config
-from hetvec.flows.jobs import plan
+from hetvec.flows.pipelines.jobs import plan
 from hetvec.models.distributed import cluster
 from tests.graphs import clinic
 

@@ -11,9 +11,9 @@ import numpy as np
 import psutil
 import pytest
 
-from hetvec.flows import jobs
 from hetvec.flows.config import Config
-from hetvec.flows.pipeline import Pipeline
+from hetvec.flows.pipelines import jobs
+from hetvec.flows.pipelines.pipeline import Pipeline
 from hetvec.flows.steps import run_step
 from hetvec.graph.graph import Edges
 

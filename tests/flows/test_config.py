@@ -7,7 +7,7 @@ import hetvec
 from hetvec.connectors.database.load import load
 from hetvec.errors import SettingsError
 from hetvec.flows.config import Config, Gate, Schedule, read_config
-from hetvec.flows.jobs import plan
+from hetvec.flows.pipelines.jobs import plan
 from hetvec.flows.store.runs import runs
 from hetvec.graph.graph import Graph
 from tests.graphs import clinic

@@ -7,7 +7,7 @@ from hetvec.cli.app import app
 from hetvec.connectors.database.credentials import find_credentials
 from hetvec.connectors.datasets.demo import demo_graph
 from hetvec.errors import InputError
-from hetvec.flows import demo
+from hetvec.flows.pipelines import demo
 from hetvec.graph.graph import Relation
 from tests.flows.pipelines import no_workers  # noqa: F401
 from tests.servers import contents

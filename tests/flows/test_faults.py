@@ -18,7 +18,8 @@ PIPELINE = """
 import sys, time
 from pathlib import Path
 from hetvec.connectors.publishing import lease, vectors
-from hetvec.flows import config, pipeline
+from hetvec.flows import config
+from hetvec.flows.pipelines import pipeline
 from hetvec.graph import folder
 
 def stop_after(module, name):
@@ -39,7 +40,7 @@ pipeline.Pipeline(config.read_config()).run()
 # Workers load this at start-up. It makes checkpoints frequent, and halts after the first one.
 HALT_AT_CHECKPOINT = """
 import os, sys, time
-if "hetvec.flows.worker" in sys.orig_argv:
+if "hetvec.flows.pipelines.worker" in sys.orig_argv:
     from hetvec.models.walks import training
     training.STAGE_POSITIONS["cpu"] = 40_000
     save = training._save

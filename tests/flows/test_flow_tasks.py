@@ -11,7 +11,7 @@ import hetvec
 from hetvec.connectors.database.load import load
 from hetvec.errors import InputError, SettingsError
 from hetvec.flows.config import Config, read_config
-from hetvec.flows.pipeline import Pipeline
+from hetvec.flows.pipelines.pipeline import Pipeline
 from hetvec.flows.store.runs import HeldError, runs
 from tests.flows.pipelines import QUICK, no_workers  # noqa: F401
 from tests.graphs import clinic

@@ -15,7 +15,7 @@ import hetvec
 from hetvec.cli.app import app
 from hetvec.errors import HetvecError
 from hetvec.flows.config import Config
-from hetvec.flows.pipeline import Pipeline
+from hetvec.flows.pipelines.pipeline import Pipeline
 from hetvec.flows.reports import markdown_report
 from hetvec.graph.merging import leaders
 from tests.flows.pipelines import no_workers, run_once, vectors_in, vectors_of  # noqa: F401

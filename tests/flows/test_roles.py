@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from hetvec.flows.roles import Hop, Role, parse_route, propose_roles, spell_route
+from hetvec.flows.schema.roles import Hop, Role, parse_route, propose_roles, spell_route
 
 
 def proposed(*relations):

@@ -4,7 +4,7 @@ import pytest
 
 import hetvec
 from hetvec.flows.config import Config
-from hetvec.flows.pipeline import Pipeline
+from hetvec.flows.pipelines.pipeline import Pipeline
 from hetvec.flows.store.runs import HeldError
 from tests.flows.pipelines import QUICK, no_workers  # noqa: F401
 from tests.graphs import clinic

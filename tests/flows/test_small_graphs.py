@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import hetvec
 from hetvec.cli.app import app
 from hetvec.flows.config import read_config
-from hetvec.flows.pipeline import Pipeline
+from hetvec.flows.pipelines.pipeline import Pipeline
 from tests.flows.pipelines import no_workers  # noqa: F401
 from tests.graphs import make_graph
 from tests.small_graphs import molecules, stars_and_cliques

@@ -11,7 +11,7 @@ import pytest
 
 import hetvec
 from hetvec.connectors.database.quoting import quote
-from hetvec.flows.pipeline import Pipeline
+from hetvec.flows.pipelines.pipeline import Pipeline
 from hetvec.flows.vectors.fitting import embedder_of
 from hetvec.graph.hashing import fingerprint
 from hetvec.models.base import Compute

@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from hetvec.flows.roles import Role
+from hetvec.flows.schema.roles import Role
 from hetvec.flows.store.record import RunRecord, Score
 from hetvec.graph.embedding import Embedding
 from hetvec.graph.graph import Graph

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import hetvec
-from hetvec.flows.roles import Role
+from hetvec.flows.schema.roles import Role
 from hetvec.tasks.records.joins import find_join
 from hetvec.ui.data.atlas import Atlas
 from hetvec.ui.data.occurring import best_through_records, occurring_panels

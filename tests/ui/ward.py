@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from hetvec.flows.roles import propose_roles
+from hetvec.flows.schema.roles import propose_roles
 from hetvec.graph.graph import Edges, Graph, Nodes, Relation
 from hetvec.ui.data.atlas import Atlas
 

@@ -17,8 +17,8 @@ import pyarrow as pa
 from hetvec.connectors.database.selection import Selection
 from hetvec.connectors.files.output import check_output, write_table
 from hetvec.errors import HetvecError, InputError, SettingsError
-from hetvec.flows.fanning import Entry, fan_out
 from hetvec.flows.model_selection.entrants import Entrant, entrants
+from hetvec.flows.model_selection.fanning import Entry, fan_out
 from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.flows.predictions.training import stored_encoder, trial_for
 from hetvec.flows.source import GraphSource, read_source

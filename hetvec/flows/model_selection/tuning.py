@@ -13,7 +13,7 @@ import optuna
 
 from hetvec.connectors.database.selection import Selection
 from hetvec.errors import SettingsError
-from hetvec.flows.fanning import Entry, fan_out
+from hetvec.flows.model_selection.fanning import Entry, fan_out
 from hetvec.flows.model_selection.search_space import (
     Space,
     check_space,

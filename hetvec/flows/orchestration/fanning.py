@@ -11,7 +11,7 @@ from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
 from hetvec.errors import RunError, SettingsError
-from hetvec.flows.fanning import Entry, Fits, Judge, Outcome
+from hetvec.flows.model_selection.fanning import Entry, Fits, Judge, Outcome
 from hetvec.flows.orchestration.launch import prefect_server
 from hetvec.models.distributed.cluster import Share, cluster, share_of
 from hetvec.tasks.trial import Trial

@@ -23,9 +23,9 @@ from hetvec.connectors.database.connection import Connection, TooBigError
 from hetvec.connectors.database.credentials import Credentials, find_credentials
 from hetvec.errors import DatabaseError, HetvecError, SettingsError
 from hetvec.flows.config import DEFAULT_PATH, Config, read_config
-from hetvec.flows.pipeline import Pipeline
+from hetvec.flows.pipelines.pipeline import Pipeline
+from hetvec.flows.pipelines.worker import WorkerDiedError
 from hetvec.flows.reports import markdown_report, outcome
-from hetvec.flows.worker import WorkerDiedError
 from hetvec.models.registry import validated
 
 # Prefect stores a flow's parameters, so a caller's connection reaches the flow this way instead.

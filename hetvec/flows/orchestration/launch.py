@@ -12,8 +12,8 @@ from typing import Any
 from hetvec.connectors.database.connection import Connection, connect
 from hetvec.errors import RunError, SettingsError
 from hetvec.flows.config import DEFAULT_PATH, Config, Schedule, read_config
-from hetvec.flows.jobs import plan
 from hetvec.flows.orchestration.server import LocalServer, local_server
+from hetvec.flows.pipelines.jobs import plan
 from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.runs import open_run
 

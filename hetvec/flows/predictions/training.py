@@ -17,12 +17,12 @@ from hetvec.errors import HetvecError, InputError
 from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.flows.reports import task_note
 from hetvec.flows.resources import check_memory
-from hetvec.flows.scores import record_evaluation, scores_of
 from hetvec.flows.source import GraphSource, read_source, selection_for
 from hetvec.flows.steps import Step, run_step
 from hetvec.flows.store.pruning import pruned_run
 from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.run import Run
+from hetvec.flows.store.scores import record_evaluation, scores_of
 from hetvec.graph.graph import Graph
 from hetvec.graph.sets import with_graph_nodes
 from hetvec.models import registry

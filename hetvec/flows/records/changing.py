@@ -13,10 +13,10 @@ import pyarrow as pa
 from hetvec.connectors.database.selection import Selection
 from hetvec.connectors.files.output import check_output, write_table
 from hetvec.errors import InputError, unknown
-from hetvec.flows.inspection import propose_time
 from hetvec.flows.records.merging import merge_for
 from hetvec.flows.records.pairing import Pairing
 from hetvec.flows.records.record_specs import ChangeSpec
+from hetvec.flows.schema.inspection import propose_time
 from hetvec.flows.source import GraphSource, read_source
 from hetvec.flows.store.pruning import pruned_run
 from hetvec.flows.store.record import RunRecord

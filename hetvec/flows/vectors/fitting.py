@@ -49,7 +49,7 @@ def evaluate_vectors(run: Run, graph: Graph, compute: Compute) -> None:
 
     It always starts afresh, since the published vectors have seen those edges.
     """
-    from hetvec.flows.scores import record_evaluation
+    from hetvec.flows.store.scores import record_evaluation
     from hetvec.tasks.probe import Probe
 
     method = embedder_of(run.record, compute)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hetvec.flows.roles import Kind, Role
+from hetvec.flows.schema.roles import Kind, Role
 from hetvec.tasks.records.joins import Join
 from hetvec.ui.data.atlas import Atlas, Node, top
 from hetvec.ui.data.panels import role_routes

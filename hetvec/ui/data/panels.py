@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetvec.flows.roles import Kind, Role
+from hetvec.flows.schema.roles import Kind, Role
 from hetvec.graph.features.conventions import is_number, numbers
 from hetvec.graph.graph import Relation
 from hetvec.models.paths.steps import Step

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from hetvec.flows.records.changing import Comparison, compare_periods, proposed_date
 from hetvec.flows.records.pairing import Pairing
 from hetvec.flows.records.record_specs import ChangeSpec
-from hetvec.flows.roles import Role
+from hetvec.flows.schema.roles import Role
 from hetvec.graph.graph import Graph
 from hetvec.tasks.records.counts import Pairs, measures, shrunk_ratio
 from hetvec.tasks.records.joins import Join, Route, backwards, joins_between, step_ends, steps_from

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from hetvec.connectors.publishing.record import Publication
-from hetvec.flows.roles import Role
+from hetvec.flows.schema.roles import Role
 from hetvec.flows.store.record import RunRecord
 from hetvec.ui.data.atlas import Atlas, Node
 from hetvec.ui.data.inferred import Classes, Predictions, Vectors, predicted_step, predicted_target

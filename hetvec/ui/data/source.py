@@ -15,7 +15,7 @@ from hetvec.connectors.publishing.record import Publication, publications
 from hetvec.errors import HetvecError, InputError, RunError
 from hetvec.flows.config import local_config, read_config
 from hetvec.flows.publishing import identify
-from hetvec.flows.roles import propose_roles
+from hetvec.flows.schema.roles import propose_roles
 from hetvec.flows.source import read_source
 from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.run import Run

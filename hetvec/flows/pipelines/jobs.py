@@ -10,6 +10,7 @@ from hetvec.connectors.database.connection import Connection
 from hetvec.errors import HetvecError, SettingsError
 from hetvec.flows import gate, pretraining, publishing
 from hetvec.flows.config import Config
+from hetvec.flows.pipelines.worker import in_worker
 from hetvec.flows.predictions import building, training
 from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.flows.pretrain_spec import PretrainSpec
@@ -22,7 +23,6 @@ from hetvec.flows.steps import Step
 from hetvec.flows.store import disk
 from hetvec.flows.store.run import Run
 from hetvec.flows.vectors import fitting
-from hetvec.flows.worker import in_worker
 from hetvec.graph.graph import Graph
 from hetvec.graph.merging import leaders
 from hetvec.models import registry

@@ -10,7 +10,7 @@ from hetvec.connectors.database.connection import Connection
 from hetvec.connectors.database.selection import Selection
 from hetvec.errors import SettingsError
 from hetvec.flows.config import DEFAULT_PATH, Config, read_config
-from hetvec.flows.inspection import Inspection, inspect
+from hetvec.flows.schema.inspection import Inspection, inspect
 from hetvec.flows.store import disk
 from hetvec.models.walks.metapath2vec import Metapath2VecConfig
 

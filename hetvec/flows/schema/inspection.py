@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from hetvec.connectors.database.columns import words
 from hetvec.flows.reports import printable
-from hetvec.flows.roles import Role, propose_roles
+from hetvec.flows.schema.roles import Role, propose_roles
 from hetvec.flows.source import GraphSource, read_source
 from hetvec.graph.features.conventions import is_date, is_number, time_name
 from hetvec.graph.features.encoder import FeatureEncoder

@@ -12,9 +12,9 @@ from hetvec.connectors.database.connection import Connection
 from hetvec.errors import DatabaseError
 from hetvec.flows import gate, publishing
 from hetvec.flows.config import Config
-from hetvec.flows.jobs import Job, plan
-from hetvec.flows.locks import exclusive
+from hetvec.flows.pipelines.jobs import Job, plan
 from hetvec.flows.source import read_source
+from hetvec.flows.store.locks import exclusive
 from hetvec.flows.store.pruning import pruned_run
 from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.run import Run

@@ -1,0 +1,1 @@
+"""A config's models, taken from extraction to publishing. `orchestration` adds Prefect."""
