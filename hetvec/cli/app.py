@@ -1,5 +1,7 @@
 """The `hetvec` command. Commands import what they need when they run, to keep `--help` quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -59,6 +61,9 @@ app.command()(dashboard.ui)
 
 
 def main() -> None:
+    # Else the collector scans all that was imported, often and again at exit: up to half a second.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="hetvec")
     except HetvecError as error:
