@@ -15,9 +15,10 @@ from tempfile import TemporaryDirectory
 import pyarrow.parquet as pq
 
 import hetvec
-from hetvec.flows.pipeline import Pipeline
+from hetvec.flows.pipelines.pipeline import Pipeline
 from tests.described import described
 from tests.graphs import clinic
+from tests.small_graphs import molecules
 
 CONFIG = """
 write = "embedding"
@@ -59,6 +60,32 @@ def store(database):
     Path("database.json").write_text(text)
 
 
+def store_other_kinds():
+    """One run or encoder of each kind that `store` leaves out, and in `results` what each gave."""
+    Path("results").mkdir()
+
+    def keep(result, table):
+        pq.write_table(table, f"results/{result.record.id}.parquet")
+
+    hetvec.write_graph(molecules(40), "molecules")
+    for method, settings in [
+        ("prone", {}),
+        ("node2vec", {"spectral_propagation": True}),
+        ("dgi", {"epochs": 2}),
+        ("multiplex", {}),
+        ("splitter", {}),
+    ]:
+        result = hetvec.embed(method, "graph", settings={"dim": 8, **settings})
+        keep(result, result.embedding.to_table())
+    hetvec.cluster(communities=4)
+    hetvec.build(graph="graph", classify="Disease.label", settings={"neighbours": 2})
+    hetvec.associate("Drug", "Symptom", "graph")
+    quick = {"dim": 8, "epochs": 1}
+    hetvec.pretrain("gae", "graph", name="nodes", encoder="gat", settings=quick)
+    hetvec.pretrain("gcc", "graph", name="roles", settings={**quick, "views": 1})
+    hetvec.pretrain("attribute-masking", "molecules", name="atoms", settings=quick)
+
+
 def main(archive):
     with TemporaryDirectory() as folder, TemporaryDirectory() as server_folder:
         os.chdir(folder)
@@ -69,6 +96,8 @@ def main(archive):
                 store(database)
         finally:
             server.stop()
+        os.environ["HETVEC_HOME"] = str(Path(folder, "other-home"))
+        store_other_kinds()
         shutil.make_archive(str(archive.with_suffix("")), "zip")
 
 

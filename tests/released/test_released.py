@@ -77,6 +77,46 @@ def test_a_stored_encoder_is_fine_tuned():
     assert (result.record.method, len(result.predictions)) == ("hgt", 48)
 
 
+@pytest.fixture
+def other_kinds(monkeypatch):
+    if not Path("other-home").exists():
+        pytest.skip("this release had no other kinds")
+    monkeypatch.setenv("HETVEC_HOME", str(Path("other-home").absolute()))
+    return [hetvec.open_run(record.id) for record in hetvec.runs()]
+
+
+def test_other_embedders_runs_open_and_place_changed_nodes(other_kinds):
+    runs = [run for run in other_kinds if run.record.command == "embed"]
+    assert len(runs) == 5
+    for run in runs:
+        graph, live = run.graph(), run.embedding()
+        assert live.to_table().to_pylist() == pq.read_table(f"results/{run.id}.parquet").to_pylist()
+        changed = np.arange(graph.num_nodes) < 3
+        assert len(embedder_of(run.record, Compute(device="cpu")).extend(graph, live, changed)) == 3
+    assert ["persona" in hetvec.facets(run.id).column_names for run in runs[:2]] == [True, False]
+
+
+def test_communities_and_learned_edges_open(other_kinds):
+    by_command = {run.record.command: run for run in other_kinds}
+    assert set(by_command["cluster"].table("communities")["community"].to_pylist()) == {0, 1, 2, 3}
+    assert len(by_command["build"].table()) == 2 * 48
+
+
+@pytest.mark.usefixtures("other_kinds")
+@pytest.mark.parametrize(
+    ("name", "method", "graph", "classify"),
+    [
+        ("nodes", "gat", "graph", "Disease.label"),
+        ("roles", "gcc", "graph", "Disease.label"),
+        ("atoms", "gin", "molecules", "Graph.label"),
+    ],
+)
+def test_other_encoders_are_fine_tuned(name, method, graph, classify):
+    result = hetvec.train(graph=graph, classify=classify, pretrained=name, settings={"epochs": 1})
+    assert result.record.method == method
+    assert len(result.predictions) in (40, 48)
+
+
 @pytest.mark.usefixtures("no_workers")
 def test_what_was_published_is_rolled_back_retrained_and_removed(restored):
     graph = hetvec.read_graph("graph")
