@@ -29,19 +29,22 @@ def run(
     dry_run: DryRunOption = False,
 ) -> None:
     """Run the flow once: extract, train, judge and publish."""
+    from hetvec.flows.orchestration.launch import run
+
+    records = run(config, force=force, dry_run=dry_run)
+
     from hetvec.connectors.publishing.result import Published
     from hetvec.flows.config import read_config
-    from hetvec.flows.orchestration.launch import run
     from hetvec.flows.reports import findings, outcome
 
-    settings = read_config(config)
-    records = run(settings, force=force, dry_run=dry_run)
     for record in records:
         print("\n".join([outcome(record), *findings(record)]))
         if "publish" in record.reports:
             print(Published(**record.reports["publish"]).summary())
-    if settings.write and records[0].published and not settings.secret:
-        print_queries(settings.write)
+    first = records[0]
+    # The queries are written from the database's schema, and only the flow could read a secret.
+    if first.command == "embed" and first.published and not read_config(config).secret:
+        print_queries(first.name or "")
 
 
 def serve(config: ConfigArgument = _DEFAULT) -> None:

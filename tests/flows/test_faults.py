@@ -50,6 +50,16 @@ if "hetvec.flows.pipelines.worker" in sys.orig_argv:
             open("reached", "w").close()
             time.sleep(600)
     training._save = halt
+    if os.environ["HALT_IN"] == "gate":
+        # The live run came from `embed`, so the gate writes an evaluation fit into its folder.
+        from hetvec.flows.store import embeddings
+        write = embeddings.write_graph
+        def half_written(graph, folder):
+            write(graph, folder)
+            if os.environ["LIVE_RUN"] in folder.parts:
+                open("reached", "w").close()
+                time.sleep(600)
+        embeddings.write_graph = half_written
 """
 
 
@@ -69,7 +79,7 @@ def test_a_run_killed_in_each_step_in_turn_loses_nothing_and_resumes(published, 
     database.write("MATCH ()-[r:TREATS]->() WITH r LIMIT 5 DELETE r")
 
     def kill_in(step):
-        variables = {"PYTHONPATH": "hooks", "HALT_IN": step}
+        variables = {"PYTHONPATH": "hooks", "HALT_IN": step, "LIVE_RUN": published.record.id}
         with started("-c", PIPELINE, step, log=log, **variables) as process:
             wait_for(lambda: Path("reached").exists() or process.poll() is not None)
             assert process.poll() is None, log.read_text()
@@ -77,15 +87,17 @@ def test_a_run_killed_in_each_step_in_turn_loses_nothing_and_resumes(published, 
             assert runs()[0].status == "running"
             workers = process.children()
             process.send_signal(signal.SIGKILL)
-        assert len(workers) == (step in ("evaluate", "fit"))
+        assert len(workers) == (step != "extract")
         wait_for(lambda: gone(workers))
         assert runs()[0].status == "failed"
         return runs()[0]
 
     assert kill_in("extract").timings == {}
     assert list(kill_in("evaluate").timings) == ["extract"]
+    assert list(kill_in("gate").timings) == ["extract", "evaluate"]
     killed = kill_in("fit")
     assert killed.reports["evaluate"]["resumed_at_walk"] > 0
+    assert isinstance(killed.reports["gate"][published.record.id], float)
     assert vectors_in(database) == before
 
     broken = kill_in("publish")

@@ -2,8 +2,11 @@
 
 import json
 import signal
+import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -12,10 +15,13 @@ import httpx
 import psutil
 import pytest
 
+import hetvec
 from hetvec.connectors.database.load import load
 from hetvec.connectors.publishing.record import publication
+from hetvec.errors import RunError
 from hetvec.flows.orchestration.server import local_server
 from hetvec.flows.store.runs import open_run, runs
+from hetvec.home import home
 from tests.flows.pipelines import QUICK, gone, started, vectors_in, vectors_of, wait_for
 from tests.graphs import clinic
 
@@ -32,7 +38,8 @@ def prefect(shared_home):
     """Our private server, which the commands in these tests join."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HETVEC_HOME", str(shared_home))
-        with local_server() as server:
+        with local_server(full=True) as server:
+            server.wait()
             processes = servers_of(shared_home)
             yield server
     assert processes
@@ -52,11 +59,12 @@ def api(prefect, shared_home, database, monkeypatch):
         yield client
 
 
-def servers_of(home):
+def servers_of(folder):
     return [
         child
         for child in psutil.Process().children()
-        if "hetvec.flows.orchestration.server" in child.cmdline() and str(home) in child.cwd()
+        if "orchestration.server_process" in (line := " ".join(child.cmdline()))
+        and str(folder) in line
     ]
 
 
@@ -66,17 +74,42 @@ def files_holding(secret, *folders):
     return [file for file in files if secret.encode() in file.read_bytes()]
 
 
-def test_the_private_server_is_on_loopback_behind_a_password(prefect, shared_home):
-    (process,) = servers_of(shared_home)
+def assert_private(server, folder):
+    (process,) = servers_of(folder)
     assert {each.laddr.ip for each in process.net_connections()} == {"127.0.0.1"}
-    login = tuple(prefect.login.split(":"))
-    settings = httpx.get(f"{prefect.url}/api/admin/settings", auth=login, timeout=60).json()
+    login = tuple(server.login.split(":"))
+    settings = httpx.get(f"{server.url}/api/admin/settings", auth=login, timeout=60).json()
     assert settings["server"]["analytics_enabled"] is False
-    assert prefect.login_file.stat().st_mode & 0o077 == 0
+    assert server.login_file.stat().st_mode & 0o077 == 0
     with pytest.raises(HTTPError, match="401"):
-        urlopen(f"{prefect.url}/api/admin/version")
-    foreign = httpx.get(f"{prefect.url}/api/health", headers={"Origin": "http://other.test"})
+        urlopen(f"{server.url}/api/admin/version")
+    foreign = httpx.get(f"{server.url}/api/health", headers={"Origin": "http://other.test"})
     assert "access-control-allow-origin" not in foreign.headers
+
+
+def test_the_full_server_is_on_loopback_behind_a_password(prefect, shared_home):
+    assert_private(prefect, shared_home)
+    assert httpx.get(prefect.url).headers["content-type"].startswith("text/html")
+
+
+def test_the_brief_server_is_as_private_and_stores_the_steps_before_it_stops():
+    hetvec.write_graph(clinic(), "graph")
+    with local_server() as server:
+        hetvec.run(hetvec.Config(graph="graph", settings=QUICK), own_server=True)
+        assert_private(server, home())
+        processes = servers_of(home())
+    wait_for(lambda: gone(processes), seconds=2)
+    with closing(sqlite3.connect(home() / "prefect" / "prefect.db")) as stored:
+        steps = dict(stored.execute("SELECT name, state_name FROM task_run"))
+    assert [steps[name] for name in ("extract", "evaluate", "fit")] == ["Completed"] * 3
+
+
+def test_a_server_that_cannot_start_says_so(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        monkeypatch.setenv("PREFECT_SERVER_API_PORT", str(taken.getsockname()[1]))
+        with pytest.raises(RunError, match=r"server\.log says why"), local_server() as server:
+            server.wait()
+    assert "already in use" in (server.folder.path / "server.log").read_text()
 
 
 def test_a_run_outlasts_a_restart_of_neo4j_and_leaks_no_password(
@@ -85,7 +118,7 @@ def test_a_run_outlasts_a_restart_of_neo4j_and_leaks_no_password(
     Path("hetvec.toml").write_text(f'method = "metapath2vec"\nwrite = "restarted"\n{SETTINGS}')
     log = tmp_path / "log"
     with started("-m", "hetvec", "run", log=log) as process:
-        wait_for(lambda: "'compare with live' - Finished" in log.read_text() or process.poll())
+        wait_for(lambda: "'check' - Finished" in log.read_text() or process.poll())
         server.stop()
         wait_for(lambda: "Retry 1/" in log.read_text() or process.poll() is not None)
         server.start()

@@ -22,18 +22,17 @@ _PASSED_ON = ("DO_NOT_TRACK", "PREFECT_SERVER_ANALYTICS_ENABLED", "no_proxy")
 
 @contextmanager
 def on_ray(name: str, judge: Judge, workers: int, device: str) -> Iterator[Fits]:
-    with cluster(workers):
+    with cluster(workers), prefect_server() as reach_server:
         import ray
 
         share = share_of(workers, device)
-        with prefect_server(own_server=False) as own:
-            machines = {node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]}
-            if own and len(machines) > 1:
-                raise SettingsError(
-                    "Other machines cannot reach hetvec's own Prefect server. Set PREFECT_API_URL "
-                    "to one that the whole Ray cluster can reach."
-                )
-            yield partial(_run_flow, name, judge, workers, share)
+        machines = {node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]}
+        if reach_server() and len(machines) > 1:
+            raise SettingsError(
+                "Other machines cannot reach hetvec's own Prefect server. Set PREFECT_API_URL "
+                "to one that the whole Ray cluster can reach."
+            )
+        yield partial(_run_flow, name, judge, workers, share)
 
 
 def _run_flow(

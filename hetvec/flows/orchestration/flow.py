@@ -54,7 +54,8 @@ def hetvec_flow(
 
     def execute(name: str, step: Callable[[], Any]) -> Any:
         job = pipeline.jobs[max(len(pipeline.runs) - 1, 0)]
-        label = name if len(pipeline.jobs) == 1 or name == "extract" else f"{name}: {job}"
+        is_shared = len(pipeline.jobs) == 1 or name in ("connect", "extract", "check")
+        label = name if is_shared else f"{name}: {job}"
         result = _step.with_options(name=name, task_run_name=_literal(label))(step)
         done.add((len(pipeline.runs), name))
         update_progress_artifact(progress, min(99, 100 * len(done) / pipeline.step_count))

@@ -1,25 +1,31 @@
-"""Start the flow, once or on its schedule, on the user's Prefect server or on our own."""
+"""Start the flow, once or on its schedule, on the user's Prefect server or on our own.
+
+Our server takes longer to start than all else together, so it is started before anything is
+imported or checked.
+"""
+
+from __future__ import annotations
 
 import logging
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hetvec.connectors.database.connection import Connection, connect
 from hetvec.errors import RunError, SettingsError
-from hetvec.flows.config import DEFAULT_PATH, Config, Schedule, read_config
 from hetvec.flows.orchestration.server import LocalServer, local_server
-from hetvec.flows.pipelines.jobs import plan
-from hetvec.flows.store.record import RunRecord
-from hetvec.flows.store.runs import open_run
+
+if TYPE_CHECKING:
+    from hetvec.connectors.database.connection import Connection
+    from hetvec.flows.config import Config, Schedule
+    from hetvec.flows.store.record import RunRecord
 
 
 def run(
-    config: Config | str | Path = DEFAULT_PATH,
+    config: Config | str | Path = "hetvec.toml",
     *,
     force: bool = False,
     dry_run: bool = False,
@@ -31,39 +37,44 @@ def run(
     `force` publishes even if the graph shrank or the score fell, and `dry_run` writes nothing to
     the database. `own_server` ignores any Prefect server that the user has configured.
     """
-    config = config if isinstance(config, Config) else read_config(config)
-    _check(config, connection)
-    with prefect_server(own_server):
-        from hetvec.flows.orchestration.flow import caller_connection, hetvec_flow
+    with prefect_server(own_server) as reach_server:
+        config = _checked(config, connection)
 
+        from hetvec.flows.orchestration.flow import caller_connection, hetvec_flow
+        from hetvec.flows.pipelines.worker import kept_worker
+        from hetvec.flows.store.runs import open_run
+
+        content = config.model_dump(mode="json", by_alias=True, exclude_unset=True)
         token = caller_connection.set(connection)
         try:
-            content = config.model_dump(mode="json", by_alias=True, exclude_unset=True)
-            return [open_run(run_id).record for run_id in hetvec_flow(content, force, dry_run)]
+            with kept_worker() as worker:
+                worker.start()
+                reach_server()
+                return [open_run(each).record for each in hetvec_flow(content, force, dry_run)]
         finally:
             caller_connection.reset(token)
 
 
-def serve(config: str | Path = DEFAULT_PATH) -> None:
+def serve(config: str | Path = "hetvec.toml") -> None:
     """Run the flow on the config's schedule, until SIGTERM or Ctrl-C.
 
     Each run reads the file anew. Only a change of schedule or name needs a restart.
     """
     path = Path(config).absolute()
-    settings = read_config(path)
-    if settings.schedule is None:
-        raise SettingsError(
-            f"{path.name} has no [schedule]. Add one with interval_seconds = 3600 or "
-            'cron = "0 2 * * *".'
-        )
-    _check(settings, None)
-    schedule = _prefect_schedule(settings.schedule)
-    with prefect_server(own_server=False) as local:
+    with prefect_server(full=True) as reach_server:
+        settings = _checked(path, None)
+        if settings.schedule is None:
+            raise SettingsError(
+                f"{path.name} has no [schedule]. Add one with interval_seconds = 3600 or "
+                'cron = "0 2 * * *".'
+            )
         import prefect
         from prefect.types.entrypoint import EntrypointType
 
         from hetvec.flows.orchestration.flow import hetvec_flow
 
+        schedule = _prefect_schedule(settings.schedule)
+        local = reach_server()
         deployment: Any = hetvec_flow.to_deployment(
             re.sub(r"[/%&><]", "-", settings.title),  # What Prefect forbids in a name.
             schedule=schedule,
@@ -82,13 +93,19 @@ def serve(config: str | Path = DEFAULT_PATH) -> None:
         prefect.serve(deployment, limit=1, query_seconds=2, print_starting_message=False)
 
 
-def _check(config: Config, connection: Connection) -> None:
-    """Refuse what is plainly wrong before Prefect takes its seconds to start."""
+def _checked(source: Config | str | Path, connection: Connection) -> Config:
+    """Refuse what is plainly wrong, without waiting for Prefect."""
+    from hetvec.connectors.database.connection import connect
+    from hetvec.flows.config import Config, read_config
+    from hetvec.flows.pipelines.jobs import plan
+
+    config = source if isinstance(source, Config) else read_config(source)
     jobs = plan(config)
     if config.graph and not config.graph.exists():
         raise SettingsError(f"The config's graph, {config.graph}, does not exist.")
     if not config.secret and (config.graph is None or any(job.publishes for job in jobs)):
         connect(connection).close()
+    return config
 
 
 def _prefect_schedule(schedule: Schedule) -> Any:
@@ -108,42 +125,69 @@ def _prefect_schedule(schedule: Schedule) -> Any:
 
 
 @contextmanager
-def prefect_server(own_server: bool) -> Iterator[LocalServer | None]:
-    """Point Prefect at a server for as long as the block runs."""
-    from prefect import settings
-    from prefect.client.orchestration import get_client
+def prefect_server(
+    own_server: bool = False, full: bool = False
+) -> Iterator[Callable[[], LocalServer | None]]:
+    """Yield a function that waits for a server and points Prefect at it, until the block ends.
 
-    if not own_server and (url := settings.get_current_settings().api.url):
-        with get_client(sync_client=True) as client:
-            try:
-                client.hello()
-            except Exception as error:
-                raise RunError(
-                    f"Cannot use the Prefect server at {url} ({type(error).__name__}). Start it, "
-                    "check its login, or unset PREFECT_API_URL to use hetvec's own."
-                ) from None
-        yield None
-        return
+    That function returns our server, or None if it is the user's.
+    """
+    with ExitStack() as stack:
+        local = None
+        if own_server or not os.environ.get("PREFECT_API_URL"):
+            local = stack.enter_context(local_server(full))
+
+        def reach() -> LocalServer | None:
+            from prefect.settings import get_current_settings
+
+            # Only Prefect can read its profiles, and it takes seconds to import.
+            if not own_server and (url := get_current_settings().api.url):
+                stack.close()
+                _check_answers(url)
+                return None
+            ours = local or stack.enter_context(local_server(full))
+            stack.enter_context(_reporting_to(ours))
+            return ours
+
+        yield reach
+
+
+def _check_answers(url: str) -> None:
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        try:
+            client.hello()
+        except Exception as error:
+            raise RunError(
+                f"Cannot use the Prefect server at {url} ({type(error).__name__}). Start it, "
+                "check its login, or unset PREFECT_API_URL to use hetvec's own."
+            ) from None
+
+
+@contextmanager
+def _reporting_to(server: LocalServer) -> Iterator[None]:
+    import prefect.flow_engine  # noqa: F401  Needed next, and there is time for it now.
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+    from prefect.settings import temporary_settings
+
     # A proxy would get the login and the logs, and could not pass them on.
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
     if not {"*", "127.0.0.1"} & set(exempt.split(",")):
         os.environ["no_proxy"] = f"{exempt},127.0.0.1".lstrip(",")
-    with local_server() as server:
-        updates: dict[Any, Any] = {
-            settings.PREFECT_API_URL: f"{server.url}/api",
-            settings.PREFECT_API_AUTH_STRING: server.login,
-            settings.PREFECT_HOME: server.login_file.parent,
-        }
-        with settings.temporary_settings(updates):
-            try:
-                yield server
-            finally:
-                _send_what_is_queued()
-
-
-def _send_what_is_queued() -> None:
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    for worker in (APILogWorker, EventsWorker):
-        worker.drain_all(timeout=10)
+    updates: dict[Any, Any] = {
+        "api.url": f"{server.url}/api",
+        "api.auth_string": server.login,
+        "home": server.login_file.parent,
+        "ui_url": server.url if server.folder.is_full else "",
+        "client.csrf_support_enabled": False,
+        "client.server_version_check_enabled": False,
+    }
+    with temporary_settings(updates):
+        server.wait()
+        try:
+            yield
+        finally:
+            for worker in (APILogWorker, EventsWorker):
+                worker.drain_all(timeout=10)

@@ -13,6 +13,7 @@ from hetvec.errors import DatabaseError
 from hetvec.flows import gate, publishing
 from hetvec.flows.config import Config
 from hetvec.flows.pipelines.jobs import Job, plan
+from hetvec.flows.pipelines.worker import kept_worker
 from hetvec.flows.source import read_source
 from hetvec.flows.store.locks import exclusive
 from hetvec.flows.store.pruning import pruned_run
@@ -48,11 +49,12 @@ class Pipeline:
         self._dry_run = dry_run
         self._execute = execute
         self._scheduled = scheduled
+        self._checked = False
 
     @property
     def step_count(self) -> int:
         """About how many steps there are, if nothing is skipped."""
-        return 2 + sum(1 + len(job.steps()) + job.publishes for job in self.jobs)
+        return 3 + sum(1 + len(job.steps()) + job.publishes for job in self.jobs)
 
     def run(self) -> list[RunRecord]:
         """Run every job. One that is held does not stop the others, but is raised at the end."""
@@ -60,7 +62,7 @@ class Pipeline:
         slots = [
             (place if job.publishes else self.config.title, job.name or "") for job in self.jobs
         ]
-        with exclusive(*slots):
+        with exclusive(*slots), kept_worker():
             for job in self.jobs:
                 try:
                     with self._start(job, place) as run:
@@ -105,6 +107,8 @@ class Pipeline:
         live = self._execute("compare with live", partial(self._find_live, job, run))
         if live and live.record.inputs == run.record.inputs and job.is_stored(live):
             return self._skip(job, run, live)
+        if not self._checked:
+            self._execute("check", partial(self._check, run, self.jobs[self.jobs.index(job) :]))
         if live and not self._force:
             gate.check_size(run.record, live.record, self.config.gate.max_loss)
             if self._scheduled:
@@ -122,8 +126,13 @@ class Pipeline:
         with run.step("extract"):
             graph, origin = read_source(self.config.graph, self._connection, self.config.select)
             run.describe_graph(graph, origin, keep=True)
-        for job in self.jobs:
+
+    def _check(self, run: Run, jobs: list[Job]) -> None:
+        """Refuse a bad job before any trains. A pass that skips them all needs no check."""
+        graph = run.graph()
+        for job in jobs:
             job.check(graph, self._connection)
+        self._checked = True
 
     def _find_live(self, job: Job, run: Run) -> Run | None:
         run.update(config=job.upstream())
