@@ -17,7 +17,7 @@ def outcome(record: RunRecord) -> str:
     """One line: which run, of what, and how it ended."""
     subject = ", ".join(filter(None, [record.method, record.name]))
     reason = record.message.partition("\n")[0]
-    return f"Run {record.id} ({subject}): {record.status}. {reason}".strip()
+    return printable(f"Run {record.id} ({subject}): {record.status}. {reason}".strip())
 
 
 def findings(record: RunRecord) -> list[str]:

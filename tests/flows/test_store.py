@@ -9,6 +9,8 @@ import pyarrow as pa
 import pytest
 
 from hetvec.errors import InputError, RunError
+from hetvec.flows.store import disk
+from hetvec.flows.store.pruning import pruned_run
 from hetvec.flows.store.runs import HeldError, open_run, runs, start_run
 from hetvec.graph.embedding import Embedding
 from hetvec.graph.hashing import fingerprint
@@ -105,3 +107,19 @@ def test_an_id_from_the_database_is_not_followed_as_a_path():
         pass
     with pytest.raises(RunError, match="is not in"):
         open_run(f"../runs/{run.id}")
+
+
+def test_a_command_prunes_neither_a_pipelines_runs_nor_what_it_is_writing():
+    shared = {"command": "embed", "name": "embedding", "database": "one"}
+    for _ in range(3):
+        with pruned_run(keep=3, pipeline="nightly", **shared) as run:
+            pass
+    with pruned_run(keep=1, **shared):
+        pass
+    assert len(runs()) == 4
+
+    with disk.writing(run.folder / "evaluation") as draft:
+        draft.mkdir()
+        with pruned_run("train"):
+            pass
+    assert run.has("evaluation")

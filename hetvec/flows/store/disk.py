@@ -27,15 +27,15 @@ class LaterFormatError(RunError):
 @contextmanager
 def writing(path: Path) -> Iterator[Path]:
     """Yield a path to make a file or folder at, which becomes `path` once it is whole."""
-    draft = path.with_name(f"{UNFINISHED}{uuid4().hex}{path.suffix}")
+    draft, old = (path.with_name(f"{UNFINISHED}{uuid4().hex}{path.suffix}") for _ in range(2))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
         for file in _files(draft) if draft.is_dir() else [draft]:
             with file.open("rb+") as stream:
                 os.fsync(stream.fileno())
-        if draft.is_dir():
-            remove(path)
+        if draft.is_dir() and path.exists():
+            path.rename(old)  # A folder cannot be replaced, and removing it takes time.
         draft.replace(path)
     except OSError as error:
         raise RunError(
@@ -44,6 +44,7 @@ def writing(path: Path) -> Iterator[Path]:
         ) from None
     finally:
         remove(draft)
+        remove(old)
 
 
 @contextmanager

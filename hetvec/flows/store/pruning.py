@@ -41,16 +41,15 @@ def prune(like: RunRecord, keep: int = KEEP) -> None:
         needed = set()
         for record in records:
             folder = home() / "runs" / record.id
-            old = False
             if _purpose(record) == _purpose(like) and record.status != "running":
                 seen[record.status] += 1
-                old = seen[record.status] > keep and record.id not in protected
-            if old:
-                # Renamed first, so that nobody finds half a run.
-                folder.rename(folder.with_name(f"{disk.PRUNED}{uuid4().hex}"))
-                continue
+                if seen[record.status] > keep and record.id not in protected:
+                    # Renamed first, so that nobody finds half a run.
+                    folder.rename(folder.with_name(f"{disk.PRUNED}{uuid4().hex}"))
+                    continue
             needed.add(record.fingerprint)
-            if record.status != "running":
+            # Not in other slots, where a gate or a rollback may be writing to a run that has ended.
+            if record.slot == like.slot and record.status != "running":
                 for draft in folder.glob(f"{disk.UNFINISHED}*"):
                     disk.remove(draft)
         for folder in home().glob(f"runs/{disk.PRUNED}*"):
@@ -63,9 +62,10 @@ def prune(like: RunRecord, keep: int = KEEP) -> None:
 
 
 def _purpose(record: RunRecord) -> tuple[str | None, ...]:
-    if record.pipeline and not record.database:
-        return record.slot
-    return record.command, record.database, record.name
+    if not record.pipeline:
+        # Apart from a pipeline's runs, since a command does not know that pipeline's `keep`.
+        return record.command, record.database, record.name
+    return "pipeline", record.command, *record.slot
 
 
 def _live_and_previous(records: list[RunRecord]) -> set[str | None]:
