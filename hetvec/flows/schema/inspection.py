@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from hetvec.connectors.database.columns import words
 from hetvec.flows.reports import printable
 from hetvec.flows.schema.roles import Role, propose_roles
 from hetvec.flows.source import GraphSource, read_source
 from hetvec.graph.features.conventions import is_date, is_number, time_name
 from hetvec.graph.features.encoder import FeatureEncoder
 from hetvec.graph.graph import Columns, Graph, Relation
+from hetvec.graph.names import words
 
 if TYPE_CHECKING:
     from hetvec.connectors.database.connection import Connection

@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
+from hetvec.graph.names import words
+
 Kind = Literal["cause", "symptom", "treatment"]
 
 _NAME = r"\w+|`(?:[^`]|``)+`"
@@ -112,16 +114,12 @@ def propose_roles(relations: Mapping[tuple[str, str, str], int]) -> list[Role]:
 
 def _direction(hop: Hop, kind: Kind, names: Mapping[str, bool]) -> bool | None:
     """Whether the relation points at its `kind` or away from it; None if it names no such thing."""
-    name = _words(hop.type)
+    name = " ".join(words(hop.type))
     if name in (f"has {kind}", f"has {kind}s"):
         return True
-    if name in ("presents", "presents with") and kind in _words(hop.end).split():
+    if name in ("presents", "presents with") and kind in words(hop.end):
         return True
     return names.get(name.removeprefix("is "))
-
-
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
 
 
 def _quoted(name: str) -> str:
