@@ -3,8 +3,11 @@
 import atexit
 import gc
 import sys
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from hetvec.cli import (
     building,
@@ -23,41 +26,83 @@ from hetvec.cli import (
 )
 from hetvec.errors import HetvecError
 
+TOPICS: dict[str, list[Callable[..., None]]] = {
+    "Start": [demo.demo, dashboard.ui],
+    "Data": [database.inspect, database.load, database.extract],
+    "Vectors": [
+        vectors.embed,
+        vectors.methods,
+        vectors.similar,
+        communities.cluster,
+        communities.facets,
+        matching.match,
+    ],
+    "Predictions": [
+        predictions.train,
+        predictions.explain,
+        pretraining.pretrain,
+        comparing.compare,
+        tuning.tune,
+        building.build,
+        records.associate,
+        records.changes,
+    ],
+    "Keeping it current": [
+        pipelines.init,
+        pipelines.run,
+        pipelines.serve,
+        pipelines.runs,
+        vectors.refresh,
+        vectors.rollback,
+        vectors.unpublish,
+    ],
+}
+
+
+class ByTopic(TyperGroup):
+    """Typer groups commands only when it draws with rich, which would double `--help`'s time."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for topic in TOPICS:
+            rows = [
+                (name.ljust(max(map(len, self.commands))), command.get_short_help_str(200))
+                for name, command in self.commands.items()
+                if getattr(command, "rich_help_panel", None) == topic
+            ]
+            with formatter.section(topic):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
-    help="Vectors and ranked, explained predictions for the graph you already have in Neo4j.",
+    cls=ByTopic,
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     # A rich traceback would print local variables, passwords among them.
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(demo.demo)
-app.add_typer(database.db, name="db")
-app.command()(database.load)
-app.command()(database.inspect)
-app.command()(database.extract)
-app.command()(vectors.methods)
-app.command()(vectors.embed)
-app.command()(pretraining.pretrain)
-app.command()(predictions.train)
-app.command()(building.build)
-app.command()(comparing.compare)
-app.command()(tuning.tune)
-app.command()(records.associate)
-app.command()(records.changes)
-app.command()(predictions.explain)
-app.command()(vectors.similar)
-app.command()(communities.cluster)
-app.command()(communities.facets)
-app.command()(matching.match)
-app.command()(pipelines.init)
-app.command()(pipelines.run)
-app.command()(pipelines.serve)
-app.command()(pipelines.runs)
-app.command()(vectors.refresh)
-app.command()(vectors.rollback)
-app.command()(vectors.unpublish)
-app.command()(dashboard.ui)
+for topic, commands in TOPICS.items():
+    for command in commands:
+        app.command(rich_help_panel=topic)(command)
+app.add_typer(database.db, name="db", rich_help_panel="Data")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"hetvec {version('hetvec')}")
+        raise typer.Exit
+
+
+@app.callback()
+def hetvec(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Vectors and ranked, explained predictions for the graph you already have in Neo4j."""
 
 
 def main() -> None:
