@@ -55,7 +55,7 @@ class FeatureEncoder:
                     reason = "is excluded"
                 encoder = None if reason else _fit_column(name, _plain(column), text_model)
                 if encoder is None:
-                    skipped[f"{label}.{name}"] = reason or f"has no usable {column.type} values"
+                    skipped[f"{label}.{name}"] = reason or _why_unusable(_plain(column).type)
                 else:
                     columns[label][name] = encoder
         return cls(columns, skipped)
@@ -159,6 +159,12 @@ def _fit_column(name: str, column: pa.Array, text_model: str | None) -> ColumnEn
     if Vector.accepts(column.type) and (name == "features" or not _is_set_of_codes(column)):
         return Vector.fit(column)
     return Category.fit(column) if Category.accepts(column.type) else None
+
+
+def _why_unusable(kind: pa.DataType) -> str:
+    if any(encoder.accepts(kind) for encoder in _KINDS.values()) or pa.types.is_null(kind):
+        return "is the same on every node, or never recurs"
+    return f"has the type {kind}, which is not read"
 
 
 def _is_category(column: pa.Array) -> bool:
