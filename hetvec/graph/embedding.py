@@ -69,6 +69,10 @@ class Embedding:
     def __len__(self) -> int:
         return sum(len(part.nodes) for part in self.labels.values())
 
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{len(part.nodes):,} {label}" for label, part in self.labels.items())
+        return f"Embedding({sizes}; {self.dim} wide)" if self.labels else "Embedding(empty)"
+
     def on(self, graph: Graph, context: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """One table in any graph's index order, matched by id, and which nodes were found.
 
