@@ -102,7 +102,7 @@ def extract(
         queries=_by_name("--query", queries),
     )
     check_destination(out)
-    graph = extract(selection=selection)
+    graph = extract(select=selection)
     write_graph(graph, out)
     print(f"Wrote {graph.num_nodes:,} nodes and {graph.num_edges:,} relationships to {out}.")
     _show_dropped(graph.dropped)

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from hetvec.connectors.database.connection import Connection, Database, connect
 from hetvec.connectors.database.keys import stored_labels
 from hetvec.connectors.database.quoting import quote
+from hetvec.connectors.database.scan import open_scanner
 from hetvec.connectors.publishing import removal
 from hetvec.connectors.publishing.indexes import vector_indexes
 from hetvec.connectors.publishing.marks import Marks
@@ -48,7 +49,7 @@ def unpublish(
     name: str | None = None, *, dry_run: bool = False, connection: Connection = None
 ) -> list[Published]:
     """Remove what hetvec wrote under a name, or under every name. The stored runs stay."""
-    with connect(connection) as database:
+    with connect(connection, create=False) as database:
         names = [each.name for each in publications(database)] if name is None else [name]
         place = identify(database)
         with exclusive(*((place, each) for each in names)):
@@ -57,14 +58,14 @@ def unpublish(
 
 def identify(connection: Connection) -> str:
     """The database's own id, which outlasts a change of address."""
-    with connect(connection) as database:
+    with connect(connection, create=False) as database:
         return database.read("CALL db.info() YIELD id")[0][0]
 
 
 @contextmanager
 def reserved(connection: Connection, name: str) -> Iterator[tuple[Database, str]]:
     """The database and its id, while no other command of this home works on `name` there."""
-    with connect(connection) as database:
+    with connect(connection, create=False) as database:
         place = identify(database)
         with exclusive((place, name)):
             yield database, place
@@ -75,7 +76,7 @@ def reserved_publication(
     connection: Connection, name: str | None
 ) -> Iterator[tuple[Database, str, Publication]]:
     """As `reserved`, for what is published as `name`, or else for the one obvious publication."""
-    with connect(connection) as database:
+    with connect(connection, create=False) as database:
         name = _obvious_name(publications(database)) if name is None else name
         with reserved(database, name) as (_, place):
             if (live := publication(database, name)) is None:
@@ -186,7 +187,7 @@ def _recorded(
 
 def _count(database: Database, live: Publication) -> int:
     if live.kind == "links":
-        return removal.count_published(database, live.name, live.kind)
+        return len(removal.find_published(open_scanner(database), live.name, live.kind))
     held = f"n.{quote(live.name)} IS NOT NULL AND {Marks(live.name, live.kind).mark} IS NOT NULL"
     return database.read(f"MATCH (n) WHERE {held} RETURN count(n)")[0][0]
 

@@ -9,11 +9,14 @@ from hetvec.connectors.database import read_edges, scan
 from hetvec.connectors.database.connection import Database, TooBigError
 from hetvec.connectors.database.extract import extract
 from hetvec.connectors.database.keys import UNLABELLED
+from hetvec.connectors.database.load import load
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.database.selection import Selection
 from hetvec.errors import InputError, SettingsError
 from hetvec.graph.folder import read_graph, write_graph
 from hetvec.graph.graph import Key, Relation
+from hetvec.graph.hashing import fingerprint
+from tests.graphs import make_graph
 from tests.servers import contents, empty
 
 LIBRARY = """
@@ -161,7 +164,10 @@ def test_content_alone_decides_the_graph_and_its_order(each_database, monkeypatc
         )
         return extract(each_database)
 
-    forwards, backwards = built(1), built(-1)
+    forwards = built(1)
+    monkeypatch.setattr(read_edges, "_SMALL", 0)
+    monkeypatch.setattr(scan, "ROWS_PER_PLAN", 0)
+    backwards = built(-1)
     assert (node_list(forwards), edge_list(forwards)) == (
         node_list(backwards),
         edge_list(backwards),
@@ -345,6 +351,30 @@ def test_writes_during_extraction_give_no_false_edge_or_lost_key(each_database, 
             "B": ("id",),
         }
         assert graph.num_edges and all(s == t for _, s, t, _ in edge_list(graph))
+
+
+def test_the_queries_to_plan_do_not_grow_with_labels_and_types(each_database, monkeypatch):
+    texts, run = set(), Database._run
+
+    def watched(self, mode, query, parameters):
+        if "CREATE CONSTRAINT" not in query:
+            texts.add(query)
+        return run(self, mode, query, parameters)
+
+    graph = make_graph(
+        {f"L{i}": 2 for i in range(6)}, {f"L{i % 6}.T{i}.L{i // 6}": [(0, 1)] for i in range(36)}
+    )
+    monkeypatch.setattr(Database, "_run", watched)
+    assert [load(graph, each_database).relationships_created for _ in "ab"] == [36, 0]
+    assert fingerprint(extract(each_database)) == fingerprint(graph)
+    assert len(texts) < 20
+
+
+def test_sizes_come_from_the_count_store(each_database):
+    query = "EXPLAIN RETURN [COUNT { (x) }, COUNT { (x:A) }, COUNT { (:A)-[x:T]->() }]"
+    with each_database.session() as session:
+        plan = str(session.run(query).consume().plan)
+    assert "CountStore" in plan and "Scan" not in plan
 
 
 def test_a_scan_too_big_for_the_heap_is_read_in_pieces(database, monkeypatch):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from hetvec.connectors.database.columns import settle
 from hetvec.connectors.database.key_choice import key_candidates
-from hetvec.connectors.database.keys import encode_id, key_values
+from hetvec.connectors.database.keys import encode_ids, key_values
 from hetvec.connectors.database.labels import choose_types
 from hetvec.connectors.database.values import Values
 from hetvec.errors import InputError
@@ -27,11 +27,12 @@ KEY_VALUES["mixed"] = TEXTS | INTEGERS | FLOATS
 def test_an_id_leads_back_to_its_key(types, data):
     key = Key(types, types)
     values = {name: data.draw(KEY_VALUES[name]) for name in types}
-    assert key_values(key, [encode_id(key, values)]) == [[value] for value in values.values()]
+    ids = encode_ids(key, [Values.of([value]) for value in values.values()])
+    assert key_values(key, ids) == [[value] for value in values.values()]
 
 
 def test_a_value_of_another_type_is_another_key():
-    assert encode_id(Key(), {"id": 42}) is None
+    assert encode_ids(Key(), [Values.of([42])]).to_pylist() == [None]
     with pytest.raises(InputError, match="does not fit"):
         key_values(Key(("id",), ("integer",)), ["x"])
 

@@ -143,7 +143,9 @@ def test_two_types_that_share_a_label_and_an_id_are_refused(database):
 
 
 def test_a_batch_too_big_for_the_heap_is_halved(database):
-    query = "UNWIND range(0, 900 * ($count - 1)) AS i RETURN size(collect($megabyte + i))"
+    query = (
+        "UNWIND range(0, 900 * ($batch.count - 1)) AS i RETURN size(collect($batch.megabyte + i))"
+    )
     written = batches.write_rows(
         database, query, np.arange(2), {}, lambda _: {"megabyte": "x" * 2**20}
     )

@@ -13,8 +13,8 @@ from hetvec.graph.graph import Nodes
 
 def matched(database, located):
     """Each row's `mark`, as the write-time clause finds it, and that clause's plan."""
-    query = f"UNWIND range(0, $count - 1) AS i {located.match('n', 'i')} RETURN i, n.mark"
-    parameters = {"count": len(located.rows), **located.parameters("n", located.rows)}
+    query = f"UNWIND range(0, $batch.count - 1) AS i {located.match('n')} RETURN i, n.mark"
+    parameters = {"batch": {"count": len(located.rows), **located.parameters("n", located.rows)}}
     with database.session() as session:
         plan = str(session.run(f"EXPLAIN {query}", parameters).consume().plan)
     assert "Seek" in plan and "Scan" not in plan

@@ -14,9 +14,10 @@ import psutil
 import pytest
 
 from hetvec.connectors.database.connection import connect
+from hetvec.connectors.database.extract import extract
 from hetvec.connectors.server.jars import fetch_jars
 from hetvec.connectors.server.managed import ManagedServer, _has_ended
-from hetvec.errors import DatabaseError, SettingsError
+from hetvec.errors import DatabaseError, InputError, SettingsError
 from tests.servers import QUICK_JAVA
 
 DB = [sys.executable, "-m", "hetvec", "db"]
@@ -58,6 +59,12 @@ def test_the_only_socket_is_on_loopback_and_reports_are_off(each_server, each_da
         "SHOW SETTINGS YIELD name, value WHERE name =~ '.*(usage_report|fleet_.*)[.]enabled'"
     )
     assert {value for _, value in settings} == {"false"}
+
+
+def test_reading_does_not_create_a_server():
+    with pytest.raises(InputError, match="No database is set"):
+        extract()
+    assert not ManagedServer().folder.exists()
 
 
 def test_a_stale_pid_is_not_taken_for_the_server(tmp_path):

@@ -1,7 +1,6 @@
 """The rules that give a property one type. docs/neo4j.md states them."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 from hetvec.connectors.database.values import TEXT, UNREADABLE, Values
 from hetvec.errors import SettingsError, unknown
 from hetvec.graph.features.conventions import TIME_NAMES, is_date, is_list, is_number
+from hetvec.graph.names import words
 
 # No plus sign, leading zero or 16th digit: phone numbers, postcodes and card numbers stay text.
 _INTEGER = r"-?(0|[1-9]\d{0,14})"
@@ -22,11 +22,6 @@ _READINGS = [
 _MISSING_AMONG_NUMBERS = ["", "NULL", "null", "NaN", "NA", "N/A", "None", "\\N"]
 IDENTIFIER_WORDS = {"id", "identifier", "uid", "uuid", "guid", "key", "code", "uri", "iri", "doi"}
 _TEXT_WORDS = IDENTIFIER_WORDS | {"label", "name", "title", "text", "zip", "postcode", "phone"}
-
-
-def words(name: str) -> list[str]:
-    """The lower-case words of `orderID` or `order_id`. There is always one."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()) or [name]
 
 
 def settle_columns(

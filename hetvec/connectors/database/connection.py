@@ -15,7 +15,7 @@ import neo4j
 from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
 
 from hetvec.connectors.database.credentials import Credentials, find_credentials, read_credentials
-from hetvec.errors import DatabaseError, SettingsError
+from hetvec.errors import DatabaseError, InputError, SettingsError
 
 if TYPE_CHECKING:
     import py2neo
@@ -51,11 +51,11 @@ class Database:
         self.address = address
         self._owns_driver = owns_driver
 
-    def read(self, query: str | neo4j.Query, /, **parameters: Any) -> list[neo4j.Record]:
+    def read(self, query: str, /, **parameters: Any) -> list[neo4j.Record]:
         """Run a query in a transaction that refuses writes, retrying passing failures."""
         return self._run(neo4j.READ_ACCESS, query, parameters)
 
-    def write(self, query: str | neo4j.Query, /, **parameters: Any) -> list[neo4j.Record]:
+    def write(self, query: str, /, **parameters: Any) -> list[neo4j.Record]:
         """Run a query in a write transaction, retrying passing failures such as deadlocks."""
         return self._run(neo4j.WRITE_ACCESS, query, parameters)
 
@@ -73,6 +73,11 @@ class Database:
         except (Neo4jError, DriverError, OSError) as error:
             raise self._explain(error) from error
 
+    def takes_vectors(self) -> bool:
+        """Whether a parameter may be a `neo4j.vector.Vector`, as it may from Bolt 6."""
+        with self.session(default_access_mode=neo4j.READ_ACCESS) as session:
+            return session.run("RETURN 1").consume().server.protocol_version >= (6, 0)
+
     def close(self) -> None:
         """Close the driver, unless it is the caller's."""
         if self._owns_driver:
@@ -87,21 +92,17 @@ class Database:
     def __repr__(self) -> str:
         return f"Database({self.name!r} at {self.address})"
 
-    def _run(
-        self, mode: str, query: str | neo4j.Query, parameters: dict[str, Any]
-    ) -> list[neo4j.Record]:
+    def _run(self, mode: str, query: str, parameters: dict[str, Any]) -> list[neo4j.Record]:
         # Not the driver's own retry, which would repeat a batch that is too big for the heap.
-        request = neo4j.Query(query) if isinstance(query, str) else query
         waited, delay = 0.0, 0.05
         while True:
             with self.session(default_access_mode=mode, fetch_size=-1) as session:
                 try:
-                    if (
-                        mode == neo4j.READ_ACCESS
-                    ):  # One round trip, where a transaction takes three.
-                        return list(session.run(request, parameters))
-                    with session.begin_transaction(request.metadata, request.timeout) as work:
-                        return list(work.run(request.text, parameters))
+                    # One round trip, where a transaction takes three.
+                    if mode == neo4j.READ_ACCESS:
+                        return list(session.run(query, parameters))
+                    with session.begin_transaction() as work:
+                        return list(work.run(query, parameters))
                 except (Neo4jError, DriverError) as error:
                     if not error.is_retryable() or _too_big(error) or waited > _RETRY_SECONDS:
                         raise
@@ -129,19 +130,22 @@ class Database:
         return refusal(f"Neo4j refused a query: {error.message}", code)
 
 
-def connect(source: Connection = None, database: str | None = None) -> Database:
+def connect(
+    source: Connection = None, database: str | None = None, *, create: bool = True
+) -> Database:
     """Connect, and check that the database answers. Use the result in a `with` block.
 
     `source` may be a `neo4j.Driver` or `Database`, which stay open afterwards, a `py2neo.Graph`,
     `Credentials` or the path of a credentials file. By default it is `NEO4J_URI` and its
     companions (environment, `.env` or Aura's file), or else the managed server, started if need be.
+    Unless `create`, a managed server that has never run is refused, since it could only be empty.
     """
     if isinstance(source, Database):
         return Database(source.driver, database or source.name, source.address)
     if isinstance(source, neo4j.Driver):
         opened = Database(source, database, "the address of your driver")
     else:
-        credentials = _credentials_of(source)
+        credentials = _credentials_of(source, create)
         name = database or credentials.database
         opened = Database(_driver(credentials), name, credentials.uri, owns_driver=True)
     try:
@@ -154,16 +158,22 @@ def connect(source: Connection = None, database: str | None = None) -> Database:
     return opened
 
 
-def managed_credentials() -> Credentials:
+def managed_credentials(create: bool = True) -> Credentials:
     """The managed server's login, once it runs."""
     from hetvec.connectors.server.managed import ManagedServer
 
-    return ManagedServer().credentials()
+    server = ManagedServer()
+    if not create and server.status().uri is None:
+        raise InputError(
+            "No database is set, and the managed one is empty. Set NEO4J_URI and NEO4J_PASSWORD, "
+            "or fill the managed one with `hetvec load` or `hetvec demo`."
+        )
+    return server.credentials()
 
 
-def _credentials_of(source: Any) -> Credentials:
+def _credentials_of(source: Any, create: bool) -> Credentials:
     if source is None:
-        return find_credentials() or managed_credentials()
+        return find_credentials() or managed_credentials(create)
     if isinstance(source, Credentials):
         return source
     if isinstance(source, str | os.PathLike):

@@ -1,7 +1,7 @@
 """From a Neo4j database to a typed graph."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from typing import Any
@@ -10,10 +10,9 @@ from hetvec.connectors.database.addresses import stable_addresses
 from hetvec.connectors.database.connection import Connection, Database, connect
 from hetvec.connectors.database.ownership import Ownership
 from hetvec.connectors.database.queries import TypeQuery, users_cypher
-from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.read_edges import EdgeSorter, read_query, read_type
+from hetvec.connectors.database.read_edges import EdgeSorter, read_query, type_readers
 from hetvec.connectors.database.read_nodes import read_nodes
-from hetvec.connectors.database.scan import Scanner, open_scanner
+from hetvec.connectors.database.scan import NODE, Scanner, open_scanner
 from hetvec.connectors.database.schema import names_in_use, property_names
 from hetvec.connectors.database.selection import Selection
 from hetvec.errors import InputError, SettingsError, unknown
@@ -22,17 +21,17 @@ from hetvec.models.parallel import in_parallel
 from hetvec.progress import progress
 
 
-def extract(connection: Connection = None, selection: Selection | None = None) -> Graph:
+def extract(connection: Connection = None, select: Selection | None = None) -> Graph:
     """Read a database, or the selected part of it, without writing to it.
 
     The same content gives the same graph, order included. Whatever is left out is counted in
     `Graph.dropped`, and what hetvec published is always left out.
     """
-    selection = selection or Selection()
-    with connect(connection) as database, stable_addresses(database):
+    selection = select or Selection()
+    with connect(connection, create=False) as database, stable_addresses(database):
         scanner = open_scanner(database)
         labels, types = names_in_use(database)
-        if not scanner.count("()"):
+        if not scanner.count(NODE):
             raise InputError(
                 f"The database {database.name} at {database.address} is empty. Fill it with "
                 "`hetvec load`, or point NEO4J_URI and NEO4J_DATABASE at another."
@@ -43,17 +42,17 @@ def extract(connection: Connection = None, selection: Selection | None = None) -
         of_nodes = [query for query in queries if query.gives_nodes]
         _check(selection, database, labels, types, [query.name for query in of_nodes])
         sizes, dropped = _wanted_types(scanner, selection, types)
-        jobs = {q.name: partial(read_query, scanner, q) for q in queries if not q.gives_nodes}
-        for kind, size in sizes.items():
-            # A name that is both a label and a type means the label.
-            condition = None if kind in labels else selection.where.get(kind)
-            jobs[kind] = partial(
-                read_type, scanner, selection, kind, size, condition, bool(of_nodes)
-            )
+        # A name that is both a label and a type means the label.
+        conditions = {kind: test for kind, test in selection.where.items() if kind not in labels}
+        # The nodes of a type that a query defines may have any label.
+        ends = () if of_nodes else selection.labels
         (read, left_out), *found = _together(
-            scanner, [partial(read_nodes, scanner, selection, of_nodes), *jobs.values()]
+            scanner,
+            partial(read_nodes, scanner, selection, of_nodes),
+            *(partial(read_query, scanner, query) for query in queries if not query.gives_nodes),
+            *type_readers(scanner, selection, sizes, conditions, ends),
         )
-        relationships = dict(zip(jobs, found, strict=True))
+        relationships = {kind: taken for each in found for kind, taken in each.items()}
         del found  # So that each type's memory is freed once it is sorted.
     if not read:
         raise InputError("The selection leaves no nodes. Loosen its labels or conditions.")
@@ -67,7 +66,7 @@ def extract(connection: Connection = None, selection: Selection | None = None) -
 
     dropped += left_out
     edges: dict[Relation, Edges] = {}
-    for relations, left_out in in_parallel(sort, jobs):
+    for relations, left_out in in_parallel(sort, list(relationships)):
         edges |= relations
         dropped += left_out
     return Graph(
@@ -77,7 +76,7 @@ def extract(connection: Connection = None, selection: Selection | None = None) -
     )
 
 
-def _together(scanner: Scanner, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+def _together(scanner: Scanner, *jobs: Callable[[], Any]) -> list[Any]:
     """Run readers side by side. The first error, or Ctrl-C, stops the rest."""
     # One thread more than sessions, so that the server works while the client converts.
     with ThreadPoolExecutor(scanner.threads + 1) as pool, progress("Reading", len(jobs)) as advance:
@@ -96,19 +95,18 @@ def _together(scanner: Scanner, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
 def _wanted_types(
     scanner: Scanner, selection: Selection, types: list[str]
 ) -> tuple[dict[str, int], Counter[str]]:
-    """The sizes of the types to read, largest first, and counts of the rest."""
+    """The sizes of the types to read, and counts of the rest."""
     owned = Ownership.read(scanner.database).types
     sizes = {}
     dropped: Counter[str] = Counter()
-    for kind in types:
-        size = scanner.count(f"()-[:{quote(kind)}]->()")
+    for kind, size in scanner.type_sizes(types).items():
         if kind in owned:
             dropped["relationships that hetvec wrote"] += size
         elif kind in selection.exclude_types or kind not in (selection.types or types):
             dropped["relationships not selected"] += size
         else:
             sizes[kind] = size
-    return dict(sorted(sizes.items(), key=lambda item: -item[1])), dropped
+    return sizes, dropped
 
 
 def _check(

@@ -40,7 +40,7 @@ def take_prints(
     found, (element_ids, listed) = scanner.values(
         NODE,
         addresses,
-        ["elementId(x)", entries_of("x", "NOT key IN $owned")],
+        ["elementId(x)", entries_of("x", "NOT key IN $batch.owned")],
         owned=list(owned.labels_by_property),
     )
     entries = listed.part(_TEXTS).fill_null([])
@@ -64,7 +64,7 @@ def has_twin(fingerprints: pa.Array) -> np.ndarray:
 
 
 def _hash_neighbours(scanner: Scanner, owned: Ownership, addresses: np.ndarray) -> np.ndarray:
-    around = f"[(x)-[r]-(other) WHERE NOT type(r) IN $owned | {scanner.function}(other)]"
+    around = f"[(x)-[r]-(other) WHERE NOT type(r) IN $batch.owned | {scanner.function}(other)]"
     _, [lists] = scanner.values(NODE, addresses, [around], owned=list(owned.types))
     return sum(map(_hash_sets, lists.parts.values()), np.zeros(len(addresses), np.uint64))
 

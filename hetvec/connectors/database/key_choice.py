@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetvec.connectors.database.columns import IDENTIFIER_WORDS, words
+from hetvec.connectors.database.columns import IDENTIFIER_WORDS
 from hetvec.connectors.database.keys import encode_ids, key_type
 from hetvec.connectors.database.schema import Names
 from hetvec.connectors.database.values import Values
 from hetvec.graph.graph import Key
+from hetvec.graph.names import words
 
 
 def key_candidates(label: str, names: Collection[str], constrained: Iterable[Names]) -> list[Names]:

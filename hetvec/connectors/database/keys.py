@@ -57,13 +57,8 @@ def key_type(values: Values) -> str | None:
     )
 
 
-def encode_id(key: Key, properties: Mapping[str, Any]) -> str | None:
-    """The id of a node with these properties, or None if they do not hold such a key."""
-    return _encode(key.types, [properties.get(name) for name in key.properties])
-
-
 def encode_ids(key: Key, columns: Sequence[Values]) -> pa.Array:
-    """`encode_id` for many nodes, given the values of each key property."""
+    """Nodes' ids, given each key property's values. Null where those are no such key."""
     if key.types in (("string",), ("integer",)):
         return columns[0].part(TEXT if key.types == ("string",) else pa.int64()).cast(pa.string())
     rows = zip(*(column.to_list() for column in columns), strict=True)

@@ -13,7 +13,7 @@ from hetvec.connectors.database.load_edges import write_edges
 from hetvec.connectors.database.load_nodes import make_key_unique, plan_nodes, write_nodes
 from hetvec.connectors.database.ownership import PUBLICATION
 from hetvec.connectors.database.scan import open_scanner
-from hetvec.connectors.database.schema import names_in_use
+from hetvec.connectors.database.schema import names_in_use, unique_constraints
 from hetvec.connectors.files import open_graph
 from hetvec.errors import InputError
 from hetvec.graph.graph import Graph, Nodes
@@ -43,8 +43,10 @@ def load(source: Graph | str | Path, connection: Connection = None) -> Loaded:
     with connect(connection) as database, sole_load(database):
         scanner = open_scanner(database)
         labels, types = names_in_use(database)
-        plans = [plan_nodes(scanner, *each, labels) for each in nodes.items()]
-        for plan in plans:
+        plans = plan_nodes(scanner, nodes, labels)
+        unique = unique_constraints(database)
+        loose = [p for p in plans if p.nodes.key.properties not in unique.get(p.label, ())]
+        for plan in loose:
             # Nodes that are there already may stand in the way, which is best learned now.
             if plan.label in labels:
                 make_key_unique(database, plan)
@@ -52,13 +54,15 @@ def load(source: Graph | str | Path, connection: Connection = None) -> Loaded:
         with progress("Loading nodes", total) as advance:
             new_nodes = sum(write_nodes(scanner, plan, advance) for plan in plans)
         addresses = {plan.label: plan.addresses for plan in plans}
+        in_use = sorted({relation.type for relation in graph.edges}.intersection(types))
+        stored = scanner.find_by_type(scanner.type_sizes(in_use) if in_use else {})
         with progress("Loading relationships", graph.num_edges) as advance:
             new_edges = sum(
-                write_edges(scanner, relation, edges, addresses, relation.type in types, advance)
+                write_edges(scanner, relation, edges, addresses, stored[relation.type], advance)
                 for relation, edges in graph.edges.items()
             )
         # Last, because an index is built several times faster than it is kept up.
-        for plan in plans:
+        for plan in loose:
             if plan.label not in labels:
                 make_key_unique(database, plan)
     return Loaded(total, graph.num_edges, new_nodes, new_edges, dict(graph.dropped))

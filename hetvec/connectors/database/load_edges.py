@@ -1,12 +1,12 @@
 """Create the relationships that a database lacks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetvec.connectors.database.addresses import Positions, joined
+from hetvec.connectors.database.addresses import Positions
 from hetvec.connectors.database.batches import (
     EACH_ROW,
     new_properties,
@@ -15,10 +15,8 @@ from hetvec.connectors.database.batches import (
     write_rows,
 )
 from hetvec.connectors.database.columns import settle
-from hetvec.connectors.database.keys import node_pattern
 from hetvec.connectors.database.parameters import parameter, storable
-from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.scan import RELATIONSHIP, Scan, Scanner
+from hetvec.connectors.database.scan import RELATIONSHIP, Batch, Scanner, addresses_in
 from hetvec.connectors.database.values import Values
 from hetvec.graph.features.conventions import time_name
 from hetvec.graph.graph import Edges, Relation
@@ -30,17 +28,17 @@ def write_edges(
     relation: Relation,
     edges: Edges,
     addresses: Mapping[str, np.ndarray],
-    in_use: bool,
+    stored: Sequence[Batch],
     advance: Callable[[float], None],
 ) -> int:
-    """Write one relation, given each label's addresses and whether its type is in use already.
+    """Write one relation, given each label's addresses and what `find_by_type` found of its type.
 
     Returns how many relationships are new.
     """
     columns = {name: storable(column) for name, column in edges.properties.items()}
     existing = np.full(len(edges), -1)
-    if in_use:
-        existing = _existing(scanner, relation, edges, columns, addresses)
+    if stored:
+        existing = _existing(scanner, relation, edges, columns, addresses, stored)
     source = addresses[relation.source][edges.source]
     target = addresses[relation.target][edges.target]
     address = scanner.function
@@ -52,9 +50,9 @@ def write_edges(
     advance(len(edges) - len(new))
 
     create = (
-        f"{EACH_ROW} MATCH (a) WHERE {address}(a) = $sources[i] "
-        f"MATCH (b) WHERE {address}(b) = $targets[i] "
-        f"CREATE (a)-[:{quote(relation.type)} {{{', '.join(new_properties(columns))}}}]->(b)"
+        f"{EACH_ROW} MATCH (a) WHERE {address}(a) = $batch.sources[i] "
+        f"MATCH (b) WHERE {address}(b) = $batch.targets[i] "
+        f"CREATE (a)-[:$($batch.type) {{{', '.join(new_properties(columns))}}}]->(b)"
     )
     for batch, _ in write_rows(
         scanner.database,
@@ -62,6 +60,7 @@ def write_edges(
         new[np.argsort(source[new], kind="stable")],
         columns,
         lambda batch: {
+            "type": relation.type,
             "sources": scanner.parameter(source[batch]),
             "targets": scanner.parameter(target[batch]),
         },
@@ -76,18 +75,14 @@ def _existing(
     edges: Edges,
     columns: Mapping[str, pa.Array],
     addresses: Mapping[str, np.ndarray],
+    stored: Sequence[Batch],
 ) -> np.ndarray:
     """For each edge, the address of the relationship that already stands for it, or -1.
 
     An edge is known by its ends. Where edges are events (parallel, or with a time), its properties
     count too, so that a new event never overwrites an old one.
     """
-    start, end = node_pattern("", relation.source), node_pattern("", relation.target)
-    arrow = f"-[x:{quote(relation.type)}]->"
-    size = min(scanner.count(f"{start}{arrow}()"), scanner.count(f"(){arrow}{end}"))
-    pattern = node_pattern("a", relation.source) + arrow + node_pattern("b", relation.target)
-    batches = scanner.scan(Scan(pattern, size, ["a", "b", "x"]))
-    source, target, held = (joined([batch.addresses[at] for batch in batches]) for at in range(3))
+    source, target, held = addresses_in(stored, 3)
     source = Positions(addresses[relation.source]).of(source)
     target = Positions(addresses[relation.target]).of(target)
     ours = (source >= 0) & (target >= 0)
@@ -97,8 +92,8 @@ def _existing(
 
     parallel = any(_occurrences(side).any() for side in np.split(pairs, [len(held)]))
     if columns and (parallel or time_name(columns)):
-        _, stored = scanner.values(RELATIONSHIP, held, [f"x.{quote(name)}" for name in columns])
-        for (name, column), old in zip(columns.items(), stored, strict=True):
+        _, values = scanner.values(RELATIONSHIP, held, names=list(columns))
+        for (name, column), old in zip(columns.items(), values, strict=True):
             both = settle(name, Values.joined([old, Values.of(parameter(column))]))
             pairs = mix(mix(pairs) + hash_column(both))
     have, want = (mix(side) + _occurrences(side) for side in np.split(pairs, [len(held)]))

@@ -1,11 +1,10 @@
 """Create the nodes that a database lacks, and update those that it has."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from hetvec.connectors.database.batches import (
     EACH_ROW,
@@ -16,8 +15,8 @@ from hetvec.connectors.database.batches import (
 )
 from hetvec.connectors.database.connection import Database, QueryError
 from hetvec.connectors.database.keys import UNLABELLED, key_values, node_pattern, stored_labels
-from hetvec.connectors.database.locate import AMBIGUOUS, MISSING, locate
-from hetvec.connectors.database.parameters import storable
+from hetvec.connectors.database.locate import AMBIGUOUS, MISSING, Located, locate, locate_all
+from hetvec.connectors.database.parameters import parameter, storable
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.database.scan import NODE, Scanner
 from hetvec.errors import InputError
@@ -33,21 +32,26 @@ class NodePlan:
     addresses: np.ndarray
 
 
-def plan_nodes(scanner: Scanner, label: str, nodes: Nodes, labels: Collection[str]) -> NodePlan:
+def plan_nodes(
+    scanner: Scanner, types: Mapping[str, Nodes], labels: Collection[str]
+) -> list[NodePlan]:
     """Find which nodes exist, without writing. None can, unless theirs is among the `labels`."""
-    in_use = not set(labels).isdisjoint(stored_labels({label: nodes}))
+    in_use = {k: nodes for k, nodes in types.items() if {*stored_labels({k: nodes})} & {*labels}}
+    found = dict(zip(in_use, locate_all(scanner, in_use), strict=True))
+    return [_plan(label, nodes, found.get(label)) for label, nodes in types.items()]
 
-    def find(nodes: Nodes) -> np.ndarray:
-        return locate(scanner, label, nodes).addresses if in_use else np.full(len(nodes), MISSING)
 
-    addresses = find(nodes)
+def _plan(label: str, nodes: Nodes, found: Located | None) -> NodePlan:
+    addresses = found.addresses if found else np.full(len(nodes), MISSING)
     if not nodes.key.properties:
         # Element ids mean nothing in another database, so there they become a property.
         name = "id"
         while name in nodes.properties:
             name = f"hetvec_{name}"
         nodes = replace(nodes, key=Key((name,), labels=nodes.key.labels))
-        addresses = np.where(addresses >= 0, addresses, find(nodes))
+        if found:
+            by_key = locate(found.scanner, label, nodes).addresses
+            addresses = np.where(addresses >= 0, addresses, by_key)
     if len(shared := np.flatnonzero(addresses == AMBIGUOUS)):
         raise InputError(
             f"Several {label} nodes in the database have the {', '.join(nodes.key.properties)} "
@@ -59,40 +63,34 @@ def plan_nodes(scanner: Scanner, label: str, nodes: Nodes, labels: Collection[st
 
 def write_nodes(scanner: Scanner, plan: NodePlan, advance: Callable[[float], None]) -> int:
     """Write the nodes and fill in the plan's addresses. Returns how many are new."""
-    nodes, database = plan.nodes, scanner.database
+    nodes = plan.nodes
     columns = {
         name: storable(column)
         for name, column in nodes.properties.items()
         if name not in nodes.key.properties
     }
-    key = [f"{quote(name)}: $key{at}[i]" for at, name in enumerate(nodes.key.properties)]
-    properties = ", ".join(key + new_properties(columns))
-    is_new = plan.addresses < 0
-    for others, members in _by_other_labels(nodes):
-        labels = "".join(f":{quote(name)}" for name in [plan.label, *others] if name != UNLABELLED)
-        create = (
-            f"{EACH_ROW} CREATE (n{labels} {{{properties}}}) "
-            f"RETURN collect(i), collect({scanner.function}(n))"
-        )
-        for batch, [(places, returned)] in write_rows(
-            database,
-            create,
-            members[is_new[members]],
-            columns,
-            lambda batch: {
-                f"key{at}": values
-                for at, values in enumerate(key_values(nodes.key, nodes.ids.take(batch)))
-            },
-        ):
-            plan.addresses[batch[places]] = scanner.addresses(returned)
-            advance(len(batch))
-        existing = members[~is_new[members]]
-        relabels = bool(others or nodes.key.labels)
-        if columns or relabels:
-            clauses = (f"SET x{labels} " if relabels else "") + updates("x", columns)
-            update_rows(scanner, NODE, clauses, existing, plan.addresses, columns)
-        advance(len(existing))
-    return int(is_new.sum())
+    key = [f"{quote(name)}: $batch.key{at}[i]" for at, name in enumerate(nodes.key.properties)]
+    labels = ":$($batch.label + coalesce($batch.other_labels[i], []))"
+
+    def parameters(batch: np.ndarray) -> dict[str, Any]:
+        keys = enumerate(key_values(nodes.key, nodes.ids.take(batch)))
+        others = [] if nodes.other_labels is None else parameter(nodes.other_labels.take(batch))
+        label = [] if plan.label == UNLABELLED else [plan.label]
+        return {"label": label, "other_labels": others, **{f"key{at}": x for at, x in keys}}
+
+    new, existing = np.flatnonzero(plan.addresses < 0), np.flatnonzero(plan.addresses >= 0)
+    create = (
+        f"{EACH_ROW} CREATE (n{labels} {{{', '.join(key + new_properties(columns))}}}) "
+        f"RETURN collect(i), collect({scanner.function}(n))"
+    )
+    for batch, [(places, made)] in write_rows(scanner.database, create, new, columns, parameters):
+        plan.addresses[batch[places]] = scanner.addresses(made)
+        advance(len(batch))
+    if columns or nodes.other_labels is not None or nodes.key.labels:
+        clauses = f"SET x{labels} {updates('x', columns)}"
+        update_rows(scanner, NODE, clauses, existing, plan.addresses, columns, parameters)
+    advance(len(existing))
+    return len(new)
 
 
 def make_key_unique(database: Database, plan: NodePlan) -> None:
@@ -113,16 +111,3 @@ def make_key_unique(database: Database, plan: NodePlan) -> None:
             f"{', '.join(names)} cannot become the unique key of {plan.label}. {error}\n"
             "Give those nodes different keys, or load into another database."
         ) from error
-
-
-def _by_other_labels(nodes: Nodes) -> list[tuple[list[str], np.ndarray]]:
-    if nodes.other_labels is None:
-        return [([], np.arange(len(nodes)))]
-    # No label holds a NUL, since Neo4j forbids it.
-    sets = pc.binary_join(nodes.other_labels.cast(pa.list_(pa.string())), "\0")
-    coded = sets.fill_null("").dictionary_encode()
-    codes = coded.indices.to_numpy()
-    return [
-        (joined.split("\0") if joined else [], np.flatnonzero(codes == code))
-        for code, joined in enumerate(coded.dictionary.to_pylist())
-    ]

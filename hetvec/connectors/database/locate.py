@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetvec.connectors.database.addresses import joined
 from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.fingerprints import entries_of, has_twin, take_prints
 from hetvec.connectors.database.keys import (
@@ -20,7 +19,15 @@ from hetvec.connectors.database.keys import (
 )
 from hetvec.connectors.database.ownership import Ownership
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.scan import NODE, Batch, Scan, Scanner, open_scanner
+from hetvec.connectors.database.scan import (
+    NODE,
+    ROWS_PER_PLAN,
+    Batch,
+    Scan,
+    Scanner,
+    addresses_in,
+    open_scanner,
+)
 from hetvec.connectors.database.values import by_column
 from hetvec.graph.graph import Nodes
 from hetvec.models.parallel import in_parallel
@@ -29,8 +36,6 @@ MISSING, AMBIGUOUS = -1, -2
 # Up to this many nodes are looked up by value; for more, reading the label's keys is quicker.
 _FEW = 5_000
 _KEY_BYTES = 64
-# The server reads about this many values in the time that it takes to plan one label's queries.
-_VALUES_PER_PLAN = 25_000
 _ELEMENT_IDS_PER_QUERY = 50_000
 
 
@@ -61,25 +66,21 @@ class Located:
         """How many rows have a key that several nodes share."""
         return int(np.sum(self.addresses == AMBIGUOUS))
 
-    def match(self, variable: str, index: str) -> str:
-        """A MATCH clause for entry `index` of a batch, which checks that it is still that node."""
-        # Names are parameters, so that the server plans one query for all labels.
-        checks = [_has_label(variable)]
+    def match(self, variable: str) -> str:
+        """A MATCH clause for entry `i` of `$batch`, which checks that it is still that node."""
+        own = f"$batch.{variable}"
+        checks = [_has_label(variable, f"{own}_labels")]
         checks += [
-            f"{variable}[${variable}_names[{at}]] = ${variable}_key{at}[{index}]"
+            f"{variable}[{own}_names[{at}]] = {own}_key{at}[i]"
             for at in range(len(self.nodes.key.properties))
         ]
         if self.entries is not None:
-            checks.append(
-                f"all(entry IN ${variable}_entries[{index}] WHERE entry IN {entries_of(variable)})"
-            )
-        return (
-            f"MATCH ({variable}) WHERE {self.scanner.function}({variable}) = "
-            f"${variable}_address[{index}] AND {' AND '.join(checks)}"
-        )
+            checks.append(f"all(entry IN {own}_entries[i] WHERE entry IN {entries_of(variable)})")
+        address = f"{self.scanner.function}({variable}) = {own}_address[i]"
+        return f"MATCH ({variable}) WHERE {address} AND {' AND '.join(checks)}"
 
     def parameters(self, variable: str, rows: np.ndarray) -> dict[str, Any]:
-        """What `match` needs for a batch of rows that were found."""
+        """What `match` needs in `$batch`, for rows that were found."""
         batch = {
             f"{variable}_address": self.scanner.parameter(self.addresses[rows]),
             f"{variable}_labels": _required(self.labels),
@@ -99,11 +100,12 @@ def locate(source: Database | Scanner, label: str, nodes: Nodes) -> Located:
 
 
 def locate_all(scanner: Scanner, types: Mapping[str, Nodes]) -> list[Located]:
-    """`locate` for each type. Where they make up much of a small database, one scan serves all."""
+    """`locate` for each type. In a small database, one scan serves all."""
     keyed = [nodes for nodes in types.values() if nodes.key.properties]
     names = sorted({name for nodes in keyed for name in nodes.key.properties})
-    size = scanner.count("()") if len(keyed) > 1 else None
-    if not size or size > min(4 * sum(map(len, keyed)), _VALUES_PER_PLAN * len(keyed) / len(names)):
+    size = scanner.count(NODE) if len(keyed) > 1 else None
+    # On its own, each type would cost two plans.
+    if not size or size * len(names) > 2 * ROWS_PER_PLAN * len(keyed):
         return list(in_parallel(lambda each: locate(scanner, *each), types.items(), 2))
     properties = [f"x.{quote(name)}" for name in names]
     batches = scanner.scan(Scan(NODE, size, groups=["labels(x)"], expressions=properties))
@@ -123,8 +125,7 @@ def locate_all(scanner: Scanner, types: Mapping[str, Nodes]) -> list[Located]:
     ]
 
 
-def _has_label(variable: str) -> str:
-    wanted = f"${variable}_labels"
+def _has_label(variable: str, wanted: str) -> str:
     return f"({wanted} = [] OR any(label IN labels({variable}) WHERE label IN {wanted}))"
 
 
@@ -135,8 +136,9 @@ def _required(labels: tuple[str, ...]) -> list[str]:
 def _by_key(scanner: Scanner, labels: tuple[str, ...], nodes: Nodes) -> Located:
     key, pattern = nodes.key, node_pattern("x", *labels)
     properties = [f"x.{quote(name)}" for name in key.properties]
-    request = Scan(pattern, scanner.count(pattern), expressions=properties, row_bytes=_KEY_BYTES)
-    if len(nodes) <= min(_FEW, request.size // 4):
+    size = scanner.count(*(node_pattern("x", label) for label in labels))
+    request = Scan(pattern, size, expressions=properties, row_bytes=_KEY_BYTES)
+    if len(nodes) <= min(_FEW, size // 4):
         wanted = {"wanted": key_values(key, nodes.ids)[0]}
         request = request._replace(
             size=len(nodes), where=f"{properties[0]} IN $wanted", parameters=wanted
@@ -146,7 +148,7 @@ def _by_key(scanner: Scanner, labels: tuple[str, ...], nodes: Nodes) -> Located:
 
 def _matched(nodes: Nodes, batches: Sequence[Batch]) -> np.ndarray:
     """Each node's address, given the addresses and key values of all that could be it."""
-    candidates = joined([batch.addresses[0] for batch in batches])
+    [candidates] = addresses_in(batches, 1)
     columns = by_column([batch.values for batch in batches], len(nodes.key.properties))
     rows = nodes.rows_of(encode_ids(nodes.key, columns))
     addresses = np.full(len(nodes), MISSING)
@@ -158,11 +160,12 @@ def _matched(nodes: Nodes, batches: Sequence[Batch]) -> np.ndarray:
 def _by_fingerprint(scanner: Scanner, labels: tuple[str, ...], nodes: Nodes) -> Located:
     addresses = np.full(len(nodes), MISSING)
     for start in range(0, len(nodes), _ELEMENT_IDS_PER_QUERY):
+        ids = nodes.ids[start : start + _ELEMENT_IDS_PER_QUERY]
         [(rows, returned)] = scanner.database.read(
-            "UNWIND range(0, size($ids) - 1) AS row MATCH (x) WHERE elementId(x) = $ids[row] "
-            f"AND {_has_label('x')} RETURN collect(row), collect({scanner.function}(x))",
-            ids=nodes.ids[start : start + _ELEMENT_IDS_PER_QUERY].to_pylist(),
-            x_labels=_required(labels),
+            "UNWIND range(0, size($batch.ids) - 1) AS row MATCH (x) "
+            f"WHERE elementId(x) = $batch.ids[row] AND {_has_label('x', '$batch.labels')} "
+            f"RETURN collect(row), collect({scanner.function}(x))",
+            batch={"ids": ids.to_pylist(), "labels": _required(labels)},
         )
         addresses[start + np.array(rows, np.int64)] = scanner.addresses(returned)
     found = np.flatnonzero(addresses >= 0)

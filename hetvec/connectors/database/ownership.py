@@ -4,26 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from hetvec.connectors.database.connection import Database
 
 PUBLICATION = "HetvecPublication"
+NOW = "datetime.realtime().epochMillis"
+
+
+def publication_nodes(database: Database) -> list[dict[str, Any]]:
+    """Each one's properties, and as `busy` whether a publisher holds its lease."""
+    query = f"MATCH (p:{PUBLICATION}) RETURN p {{.*, busy: coalesce(p.lease_until, 0) > {NOW}}}"
+    return [stored for (stored,) in database.read(query)]
 
 
 @dataclass(frozen=True)
 class Ownership:
     labels_by_property: dict[str, set[str]]
     types: set[str]
+    nodes: int
 
     @classmethod
     def read(cls, database: Database) -> Ownership:
-        owned = cls({}, set())
-        for labels, properties, types in database.read(
-            f"MATCH (p:{PUBLICATION}) RETURN p.labels, p.properties, p.relationship_types"
-        ):
-            owned.types.update(types or ())
-            for name in properties or ():
-                owned.labels_by_property.setdefault(name, set()).update(labels or ())
+        nodes = publication_nodes(database)
+        owned = cls({}, set(), len(nodes))
+        for stored in nodes:
+            owned.types.update(stored.get("relationship_types", ()))
+            for name in stored.get("properties", ()):
+                owned.labels_by_property.setdefault(name, set()).update(stored.get("labels", ()))
         return owned
 
     def owns(self, name: str, labels: Collection[str]) -> bool:

@@ -1,4 +1,8 @@
-"""Arrow columns as query parameters, in forms that Neo4j can store."""
+"""Arrow columns as query parameters, in forms that Neo4j can store.
+
+Bulk queries take their lists inside one map, `$batch`. Neo4j plans a query anew for each order of
+magnitude of a bare list's length, and a plan costs as much as thousands of rows.
+"""
 
 import json
 from typing import Any

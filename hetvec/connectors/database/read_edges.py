@@ -1,7 +1,7 @@
 """Read the selected relationships, and those that a query defines."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,16 +11,24 @@ import pyarrow as pa
 
 from hetvec.connectors.database.addresses import Positions, joined
 from hetvec.connectors.database.columns import settle_columns, with_time
-from hetvec.connectors.database.keys import UNLABELLED, label_test
+from hetvec.connectors.database.keys import label_test
 from hetvec.connectors.database.queries import TypeQuery
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.scan import Batch, Scan, Scanner
+from hetvec.connectors.database.scan import (
+    RELATIONSHIP,
+    ROWS_PER_PLAN,
+    Batch,
+    Scan,
+    Scanner,
+    addresses_in,
+)
 from hetvec.connectors.database.selection import Selection
 from hetvec.connectors.database.values import Values, by_column
 from hetvec.errors import SettingsError, unknown
 from hetvec.graph.graph import Edges, Relation
 from hetvec.graph.hashing import hash_column, hash_text, mix
 
+_SMALL = ROWS_PER_PLAN // 2
 _SAMPLE_ROWS = 100
 _MOST_CATEGORIES = 200
 _LOOSE = "relationships with an end left out"
@@ -36,21 +44,54 @@ class Relationships:
     dropped: Counter[str]
 
 
-def read_type(
+def type_readers(
+    scanner: Scanner,
+    selection: Selection,
+    sizes: Mapping[str, int],
+    conditions: Mapping[str, str],
+    labels: Sequence[str],
+) -> list[Callable[[], dict[str, Relationships]]]:
+    """Jobs that read these types between them, longest first. Only ends with `labels` matter."""
+    small = {k: size for k, size in sizes.items() if size < _SMALL and k not in conditions}
+    alone = [
+        partial(_read_type, scanner, selection, kind, sizes[kind], conditions.get(kind), labels)
+        for kind in sorted(sizes.keys() - small.keys(), key=lambda kind: -sizes[kind])
+    ]
+    return [*alone, partial(_read_together, scanner, selection, small)]
+
+
+def _read_together(
+    scanner: Scanner, selection: Selection, sizes: Mapping[str, int]
+) -> dict[str, Relationships]:
+    """Types so small that planning a query for each would cost more than reading them."""
+    read = {}
+    for kind, batches in scanner.find_by_type(sizes, "keys(x)").items():
+        present = {name for batch in batches for name in batch.group[1]}
+        names = sorted(name for name in present if selection.keeps_property(kind, name))
+        source, target, own = addresses_in(batches, 3)
+        found, columns = np.ones(len(own), bool), []
+        if names:
+            found, columns = scanner.values(RELATIONSHIP, own, names=names)
+        rows = np.flatnonzero(found)
+        values = {name: column.take(rows) for name, column in zip(names, columns, strict=True)}
+        dropped = Counter({"relationships deleted during extraction": len(own) - len(rows)})
+        read[kind] = Relationships(source[rows], target[rows], values, dropped)
+    return read
+
+
+def _read_type(
     scanner: Scanner,
     selection: Selection,
     kind: str,
     total: int,
     condition: str | None,
-    by_any_label: bool,
-) -> Relationships:
+    labels: Sequence[str],
+) -> dict[str, Relationships]:
     """The relationships of a type, of which the database has `total`."""
-    arrow, ends, size = f"-[x:{quote(kind)}]->", "", total
-    # The nodes of a type that a query defines may have any label.
-    if selection.labels and UNLABELLED not in selection.labels and not by_any_label:
-        # With the labels in the pattern, a small part of a huge database is read from its nodes.
-        ends = label_test(*selection.labels)
-        size = sum(scanner.count(f"(:{quote(label)}){arrow}()") for label in selection.labels)
+    arrow, size = f"-[x:{quote(kind)}]->", total
+    # With the labels in the pattern, a small part of a huge database is read from its nodes.
+    if ends := label_test(*labels) if labels else "":
+        size = scanner.count(*(f"(:{quote(label)}){arrow}()" for label in labels))
 
     def grouped_by(expression: str) -> Scan:
         """Those that fail the condition come as the group None."""
@@ -67,11 +108,11 @@ def read_type(
         scanner, grouped_by("properties(x)"), sample, wanted
     ) or _scan_columns(scanner, grouped_by("keys(x)"), sample, wanted)
     seen = sum(len(batch.addresses[0]) for batch in batches)
-    source, target = (joined([each.addresses[end] for each in _passing(batches)]) for end in (0, 1))
+    source, target = addresses_in(_passing(batches), 2)
     dropped = Counter({"relationships that fail a condition": seen - len(source)})
     if ends:
         dropped[_LOOSE] = max(total - seen, 0)
-    return Relationships(source, target, values, dropped)
+    return {kind: Relationships(source, target, values, dropped)}
 
 
 def _scan_categories(
@@ -121,10 +162,11 @@ def _passing(batches: list[Batch]) -> list[Batch]:
     return [batch for batch in batches if batch.group != [None]]
 
 
-def read_query(scanner: Scanner, query: TypeQuery) -> Relationships:
+def read_query(scanner: Scanner, query: TypeQuery) -> dict[str, Relationships]:
     """A relationship for each row of a query; columns beside its ends become properties."""
     (source, target), values, empty = query.run(scanner)
-    return Relationships(source, target, values, Counter({"query rows with a null end": empty}))
+    dropped = Counter({"query rows with a null end": empty})
+    return {query.name: Relationships(source, target, values, dropped)}
 
 
 class EdgeSorter:

@@ -17,7 +17,6 @@ from hetvec.connectors.database.labels import Labels, choose_types
 from hetvec.connectors.database.locate import locate
 from hetvec.connectors.database.ownership import PUBLICATION, Ownership
 from hetvec.connectors.database.queries import TypeQuery
-from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.database.scan import NODE, Scan, Scanner
 from hetvec.connectors.database.schema import Names, unique_constraints
 from hetvec.connectors.database.selection import Selection
@@ -64,14 +63,13 @@ class _NodeReader:
 
     def read(self) -> dict[str, tuple[Nodes, np.ndarray]]:
         members = {labels: group.addresses() for labels, group in self._groups.items()}
-        ours = self._scanner.count(f"(:{PUBLICATION})")
-        self.dropped["nodes that hetvec wrote"] += ours
+        self._sizes = {labels: len(addresses) for labels, addresses in members.items()}
+        self.dropped["nodes that hetvec wrote"] += self._owned.nodes
         if self._selection.labels:
-            others = self._scanner.count("()") - ours - sum(map(len, members.values()))
+            others = self._scanner.count(NODE) - self._owned.nodes - sum(self._sizes.values())
             self.dropped["nodes not selected"] += max(others, 0)
         # Before any are left out, so that a filter does not change the types of the rest.
-        sizes = {labels: len(addresses) for labels, addresses in members.items()}
-        types = choose_types(sizes, self._selection.labels, self._constraints)
+        types = choose_types(self._sizes, self._selection.labels, self._constraints)
         self._leave_out(members)
         by_type: dict[str, dict[Labels, np.ndarray]] = defaultdict(dict)
         for labels, addresses in members.items():
@@ -85,14 +83,8 @@ class _NodeReader:
         for label in self._selection.keys.keys() - by_type.keys():
             raise SettingsError(f"In keys: {unknown('node type', label, by_type)}")
         read = {}
-        for label, (nodes, addresses, dropped) in zip(
-            sorted(by_type),
-            in_parallel(
-                lambda label: self._read_type(label, by_type[label]),
-                sorted(by_type),
-                self._scanner.threads,
-            ),
-            strict=True,
+        for label, nodes, addresses, dropped in in_parallel(
+            lambda each: self._read_type(*each), sorted(by_type.items()), self._scanner.threads
         ):
             self.dropped += dropped
             if len(nodes):
@@ -145,7 +137,7 @@ class _NodeReader:
 
     def _read_type(
         self, label: str, members: dict[Labels, np.ndarray]
-    ) -> tuple[Nodes, np.ndarray, Counter[str]]:
+    ) -> tuple[str, Nodes, np.ndarray, Counter[str]]:
         carried = frozenset(self._stored.get(label, [label])).union(*members)
         names = {
             name
@@ -157,12 +149,12 @@ class _NodeReader:
         kept = {name for name in names if self._selection.keeps_property(label, name)}
         wanted = sorted(kept.union(*candidates))
         addresses = joined(list(members.values()))
-        found, columns = self._scanner.values(NODE, addresses, [f"x.{quote(n)}" for n in wanted])
+        found, columns = self._scanner.values(NODE, addresses, names=wanted)
         values = dict(zip(wanted, columns, strict=True))
         if candidates:
             # A node deleted between its seek and its read would pass for one that lacks the key.
             unsure = found & ~np.all([values[name].present() for name in candidates[0]], axis=0)
-            found[unsure] = self._scanner.values(NODE, addresses[unsure], [])[0]
+            found[unsure] = self._scanner.values(NODE, addresses[unsure])[0]
 
         rows = np.flatnonzero(found)
         keys = {name: values[name].take(rows) for name in set().union(*candidates)}
@@ -188,7 +180,7 @@ class _NodeReader:
             properties = with_time(properties, label, self._selection.time[label])
         other_labels = _other_labels(label, members, rows)
         nodes = replace(nodes, properties=properties, other_labels=other_labels)
-        return nodes, addresses[rows], dropped
+        return label, nodes, addresses[rows], dropped
 
     def _key_candidates(
         self, label: str, names: set[str], members: dict[Labels, np.ndarray]
@@ -215,7 +207,7 @@ class _NodeReader:
                 nodes, stored = Nodes(outcome[1], key=key), key.labels or (label,)
                 if (
                     (len(stored) == 1 and names in self._constraints.get(stored[0], []))
-                    or self._scanner.count(node_pattern("", *stored)) == len(nodes)
+                    or self._carriers(stored) == len(nodes)
                     or not locate(self._scanner, label, nodes).ambiguous
                 ):
                     return nodes
@@ -226,6 +218,12 @@ class _NodeReader:
                     "properties in keys, or [] to use element ids."
                 )
         return None
+
+    def _carriers(self, labels: Names) -> int | None:
+        """How many nodes have any of these labels, if the census met them all."""
+        if not set(labels) <= set(self._selection.labels or labels):
+            return None
+        return sum(size for each, size in self._sizes.items() if not each.isdisjoint(labels))
 
 
 def _other_labels(

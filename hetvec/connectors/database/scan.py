@@ -1,6 +1,7 @@
 """Read many nodes or relationships quickly.
 
 The driver's cost is per record, so every query here returns few records that hold long lists.
+The server's is per query text, which it must plan, so names are parameters where they can be.
 """
 
 from __future__ import annotations
@@ -19,11 +20,14 @@ import numpy as np
 from hetvec.connectors.database.addresses import joined
 from hetvec.connectors.database.connection import Database, QueryError, TooBigError
 from hetvec.connectors.database.parameters import Column
+from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.database.values import Values, by_column
 from hetvec.models.parallel import in_parallel
 from hetvec.models.threads import thread_count
 
 NODE, RELATIONSHIP = "(x)", "()-[x]->()"
+# The server scans about this many rows in the time that it takes to plan a query.
+ROWS_PER_PLAN = 15_000
 
 # One scan is about three times as fast as seeking the same ids, but holds them all in the heap.
 _BYTES_IN_ONE_SCAN = 100 << 20
@@ -34,7 +38,7 @@ _SAMPLE_ROWS = 200
 _MOST_SESSIONS = 4
 _ATTEMPTS = 5
 _PACKING = 1 << 32
-_ID_PROBE = "MATCH (x) WHERE id(x) = -1 RETURN id(x)"
+_ID_PROBE = "RETURN id(null)"
 
 
 class Scan(NamedTuple):
@@ -59,6 +63,11 @@ class Batch(NamedTuple):
     group: list[Any]
     addresses: list[np.ndarray]
     values: list[Values]
+
+
+def addresses_in(batches: Sequence[Batch], count: int) -> list[np.ndarray]:
+    """The addresses of the first `count` variables, each joined across the batches."""
+    return [joined([batch.addresses[at] for batch in batches]) for at in range(count)]
 
 
 class Scanner:
@@ -86,8 +95,16 @@ class Scanner:
         """Make the threads that still read give up at their next query."""
         self._cancelled = True
 
-    def count(self, pattern: str) -> int:
-        return self.database.read(f"MATCH {pattern} RETURN count(*)")[0][0]
+    def count(self, *patterns: str) -> int:
+        """The matches of all the patterns, which should be ones that Neo4j keeps counts of."""
+        return sum(self._counts(patterns))
+
+    def type_sizes(self, types: Sequence[str]) -> dict[str, int]:
+        if self.count(RELATIONSHIP) > ROWS_PER_PLAN * len(types):
+            counts = self._counts([f"()-[:{quote(kind)}]->()" for kind in types])
+            return dict(zip(types, counts, strict=True))
+        counted = dict(self._read(f"MATCH {RELATIONSHIP} RETURN type(x), count(*)"))
+        return {kind: counted.get(kind, 0) for kind in types}
 
     def scan(self, request: Scan) -> list[Batch]:
         """A group may come in several batches."""
@@ -105,37 +122,56 @@ class Scanner:
 
     def find(self, request: Scan) -> np.ndarray:
         """The addresses of `x`."""
-        return joined([batch.addresses[0] for batch in self.scan(request)])
+        return addresses_in(self.scan(request), 1)[0]
+
+    def find_by_type(self, sizes: Mapping[str, int], *groups: str) -> dict[str, list[Batch]]:
+        """The addresses of these types' sources, targets and relationships, in one scan."""
+        pattern = f"(a)-[x:{'|'.join(map(quote, sizes))}]->(b)"
+        request = Scan(pattern, sum(sizes.values()), ["a", "b", "x"], ["type(x)", *groups])
+        by_type = defaultdict(list)
+        for batch in self.scan(request) if sizes else ():
+            by_type[batch.group[0]].append(batch)
+        return by_type
 
     def values(
-        self, pattern: str, addresses: np.ndarray, expressions: Sequence[str], **parameters: Any
+        self,
+        pattern: str,
+        addresses: np.ndarray,
+        expressions: Sequence[str] = (),
+        names: Sequence[str] = (),
+        **parameters: Any,
     ) -> tuple[np.ndarray, list[Values]]:
-        """Which addresses still exist, and each expression of `x` for them all, row for row."""
-        lists = "".join(f", [x IN found | {expression}]" for expression in expressions)
+        """Which addresses still exist, and row for row each expression of `x`, then each property.
+
+        The expressions find `parameters` in `$batch`.
+        """
+        if not len(addresses):
+            return np.zeros(0, bool), [Values.of([]) for _ in (*expressions, *names)]
+        lists = ", ".join(f"[x IN found | {expression}]" for expression in expressions)
         query = (
-            f"UNWIND range(0, size($addresses) - 1) AS row MATCH {pattern} "
-            f"WHERE {self.function}(x) = $addresses[row] "
-            f"WITH collect(row) AS rows, collect(x) AS found RETURN rows{lists}"
+            f"UNWIND range(0, size($batch.addresses) - 1) AS row MATCH {pattern} "
+            f"WHERE {self.function}(x) = $batch.addresses[row] "
+            "WITH collect(row) AS rows, collect(x) AS found "
+            f"RETURN rows, [{lists}] + [name IN $batch.names | [x IN found | x[name]]]"
         )
 
         def read(chunk: np.ndarray) -> tuple[np.ndarray, list[Values]]:
+            batch = {"addresses": self.parameter(chunk), "names": names, **parameters}
             try:
-                [record] = self._read(query, addresses=self.parameter(chunk), **parameters)
+                [(rows, columns)] = self._read(query, batch=batch)
             except TooBigError:
                 if len(chunk) == 1:
                     raise
                 return _end_to_end([read(half) for half in np.array_split(chunk, 2)])
-            rows, *columns = record
             places = np.full(len(chunk), -1)
             places[rows] = np.arange(len(rows))
             if not np.array_equal(places, np.arange(len(chunk))):
                 columns = [[None if at < 0 else column[at] for at in places] for column in columns]
             return places >= 0, [Values.of(column) for column in columns]
 
-        stride = max(1, len(addresses) // _SAMPLE_ROWS)
-        sample = read(addresses[::stride])
-        if stride == 1:
-            return sample
+        if len(addresses) <= 5 * _SAMPLE_ROWS:
+            return read(addresses)
+        sample = read(addresses[:: len(addresses) // _SAMPLE_ROWS])
         row_bytes = 1 + sum(column.nbytes for column in sample[1]) // len(sample[0])
         rows = int(np.clip(_BYTES_PER_CHUNK // row_bytes, 1, _ROWS_PER_CHUNK))
         chunks = (addresses[start : start + rows] for start in range(0, len(addresses), rows))
@@ -148,6 +184,9 @@ class Scanner:
             records = iter(reading.run(query, parameters))
             while some := list(islice(records, _ROWS_PER_CHUNK)):
                 yield some
+
+    def _counts(self, patterns: Sequence[str]) -> list[int]:
+        return self._read(f"RETURN [{', '.join(f'COUNT {{ {x} }}' for x in patterns)}]")[0][0]
 
     def _window(self, request: Scan, start: int, width: int) -> list[Batch]:
         try:

@@ -20,18 +20,15 @@ def property_names(database: Database) -> list[str]:
 def unique_constraints(database: Database) -> dict[str, list[Names]]:
     """By label, the sets of properties that the database keeps unique."""
     try:
-        records = database.read(
-            "SHOW CONSTRAINTS YIELD entityType, type, labelsOrTypes, properties "
-            "WHERE entityType = 'NODE' AND (type CONTAINS 'UNIQUE' OR type ENDS WITH 'KEY') "
-            "RETURN labelsOrTypes[0], properties"
-        )
+        records = database.read("SHOW CONSTRAINTS")
     except QueryError as error:
         if not error.code.endswith("Forbidden"):
             raise
         records = []  # A read-only role may not list them. Keys are checked on the data anyway.
     constraints = defaultdict(list)
-    for label, properties in records:
-        constraints[label].append(tuple(properties))
+    for each in records:
+        if each["entityType"] == "NODE" and ("UNIQUE" in each["type"] or "KEY" in each["type"]):
+            constraints[each["labelsOrTypes"][0]].append(tuple(each["properties"]))
     return dict(constraints)
 
 

@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, Field
 
+from hetvec.models.base import Texts
+
 
 class Selection(BaseModel, frozen=True, extra="forbid"):
     """The `[select]` table of hetvec.toml. By default everything is read.
@@ -9,23 +11,19 @@ class Selection(BaseModel, frozen=True, extra="forbid"):
     A property is written `name`, `Label.name` or `TYPE.name`.
     """
 
-    labels: tuple[str, ...] = Field(
+    labels: Texts = Field(
         default=(), description="Only nodes with these labels. A node with several takes the first."
     )
-    exclude_labels: tuple[str, ...] = Field(
-        default=(), description="No node with any of these labels."
-    )
-    types: tuple[str, ...] = Field(default=(), description="Only these relationship types.")
-    exclude_types: tuple[str, ...] = Field(
-        default=(), description="None of these relationship types."
-    )
-    properties: tuple[str, ...] | None = Field(default=None, description="Only these properties.")
-    exclude_properties: tuple[str, ...] = Field(default=(), description="None of these properties.")
+    exclude_labels: Texts = Field(default=(), description="No node with any of these labels.")
+    types: Texts = Field(default=(), description="Only these relationship types.")
+    exclude_types: Texts = Field(default=(), description="None of these relationship types.")
+    properties: Texts | None = Field(default=None, description="Only these properties.")
+    exclude_properties: Texts = Field(default=(), description="None of these properties.")
     where: dict[str, str] = Field(
         default={},
         description="By label or type, a Cypher condition on the node n or relationship r.",
     )
-    keys: dict[str, tuple[str, ...]] = Field(
+    keys: dict[str, Texts] = Field(
         default={}, description="By label, the properties that identify a node; [] for element ids."
     )
     time: dict[str, str] = Field(

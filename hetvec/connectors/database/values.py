@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from neo4j import spatial, time, vector
+
+if TYPE_CHECKING:
+    from neo4j import time
 
 TEXT = pa.large_string()
 _PLAIN = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: TEXT}
@@ -92,16 +95,21 @@ def _seconds(value: time.Duration) -> float:
     return days * _SECONDS_PER_DAY + value.seconds + value.nanoseconds / 1e9
 
 
-_CONVERSIONS: list[tuple[type, Callable[[Any], Any]]] = [
-    (time.Date, time.Date.to_native),
-    (time.DateTime, _date_time),
-    (time.Time, time.Time.iso_format),
-    (time.Duration, _seconds),
-    (spatial.Point, list),
-    (vector.Vector, vector.Vector.to_native),
-    (bytes, bytes),
-    (bytearray, bytes),
-]
+@cache
+def _conversions() -> list[tuple[type, Callable[[Any], Any]]]:
+    # Imported here, since commands that read files use this module and need no driver.
+    from neo4j import spatial, time, vector
+
+    return [
+        (time.Date, time.Date.to_native),
+        (time.DateTime, _date_time),
+        (time.Time, time.Time.iso_format),
+        (time.Duration, _seconds),
+        (spatial.Point, list),
+        (vector.Vector, vector.Vector.to_native),
+        (bytes, bytes),
+        (bytearray, bytes),
+    ]
 
 
 def _native(value: Any) -> Any:
@@ -115,7 +123,7 @@ def _native(value: Any) -> Any:
     if type(value).__name__ == "BrokenHydrationObject":
         return _Unreadable()
     try:
-        return next((way for kind, way in _CONVERSIONS if isinstance(value, kind)), str)(value)
+        return next((way for kind, way in _conversions() if isinstance(value, kind)), str)(value)
     except (ValueError, OverflowError):
         return _Unreadable()
 

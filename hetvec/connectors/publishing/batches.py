@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
-from neo4j import Record
-
 from hetvec.connectors.database.connection import Database, TooBigError
 from hetvec.connectors.publishing.lease import Lease
 from hetvec.connectors.publishing.patience import Backoff, Blocked, was_stopped
@@ -17,7 +15,7 @@ BATCH_ROWS = 5000
 
 
 class Rows(NamedTuple):
-    """A statement that is safe to repeat and returns one number, and its parameters by batch."""
+    """A statement that is safe to repeat and returns one number, and its `$batch` by rows."""
 
     statement: str
     size: int
@@ -33,7 +31,7 @@ def write_batches(lease: Lease, title: str, work: Sequence[Rows], largest: int =
     # Two keep both client and server busy, but writers of relationships deadlock on their hubs.
     writers = 1 if lease.kind == "links" else 2
     queue = deque((rows, range(rows.size)) for rows in work if rows.size)
-    running: dict[Future[list[Record]], tuple[Rows, range]] = {}
+    running: dict[Future[int], tuple[Rows, range]] = {}
     size, total, backoff = largest, 0, Backoff()
     with (
         progress(title, sum(rows.size for rows in work)) as advance,
@@ -50,7 +48,7 @@ def write_batches(lease: Lease, title: str, work: Sequence[Rows], largest: int =
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 rows, batch = running.pop(future)
                 try:
-                    total += future.result()[0][0]
+                    total += future.result()
                 except DatabaseError as error:
                     if isinstance(error, TooBigError) or was_stopped(error):
                         size = max(1, len(batch) // 4)
@@ -66,9 +64,9 @@ def write_batches(lease: Lease, title: str, work: Sequence[Rows], largest: int =
 def read_batches(database: Database, work: Sequence[Rows]) -> int:
     """As `write_batches`, for statements that only count."""
     return sum(
-        database.read(rows.statement, **rows.parameters(slice(start, start + BATCH_ROWS)))[0][0]
+        database.read(rows.statement, batch=rows.parameters(slice(at, at + BATCH_ROWS)))[0][0]
         for rows in work
-        for start in range(0, rows.size, BATCH_ROWS)
+        for at in range(0, rows.size, BATCH_ROWS)
     )
 
 

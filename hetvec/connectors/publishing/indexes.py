@@ -66,9 +66,7 @@ def drop_indexes(lease: Lease, names: Collection[str]) -> None:
 def build_indexes(lease: Lease, wanted: Collection[VectorIndex]) -> None:
     """Create those that are missing, and wait until all are online."""
     existing = vector_indexes(lease.database)
-    for index in wanted:
-        if index.name() not in existing:
-            _create(lease, index)
+    _create(lease, [index for index in wanted if index.name() not in existing])
     waiting, pause = {index.name() for index in wanted}, 0.01
     with progress("Building vector indexes", len(waiting)) as advance:
         while True:
@@ -85,21 +83,23 @@ def build_indexes(lease: Lease, wanted: Collection[VectorIndex]) -> None:
             if not waiting:
                 return
             time.sleep(pause)
-            pause = min(1.5 * pause, 0.25)
+            pause = min(1.5 * pause, 0.1)
 
 
-def _create(lease: Lease, index: VectorIndex) -> None:
+def _create(lease: Lease, indexes: list[VectorIndex]) -> None:
     for option in _UNQUANTISED:
         try:
-            return lease.change_schema(
-                f"""
-                CREATE VECTOR INDEX {quote(index.name())} IF NOT EXISTS
-                FOR (n:{quote(index.label)}) ON n.{quote(index.property)}
-                OPTIONS {{indexConfig: {{`vector.dimensions`: {index.dim},
-                    `vector.similarity_function`: 'cosine', {option}}}}}
-                """,
-                index.label,
-            )
+            for index in indexes:
+                lease.change_schema(
+                    f"""
+                    CREATE VECTOR INDEX {quote(index.name())} IF NOT EXISTS
+                    FOR (n:{quote(index.label)}) ON n.{quote(index.property)}
+                    OPTIONS {{indexConfig: {{`vector.dimensions`: {index.dim},
+                        `vector.similarity_function`: 'cosine', {option}}}}}
+                    """,
+                    index.label,
+                )
+            return
         except QueryError as error:
             if option == _UNQUANTISED[-1] or "quantization" not in str(error):
                 raise

@@ -15,8 +15,9 @@ from typing import Any
 from neo4j import Query, Record, Transaction
 
 from hetvec.connectors.database.connection import Database
+from hetvec.connectors.database.ownership import NOW, publication_nodes
 from hetvec.connectors.publishing.patience import LOCK_SECONDS, Blocked, persist
-from hetvec.connectors.publishing.record import FORMAT, NOW, Kind, Publication, record_of
+from hetvec.connectors.publishing.record import FORMAT, Kind, Publication, publication, record_of
 from hetvec.connectors.publishing.schema import change_schema
 from hetvec.errors import DatabaseError, HetvecError, PublishError
 
@@ -25,7 +26,7 @@ LEASE_SECONDS = 20.0
 _CONSTRAINT = "hetvec_publication_name"
 _LOCK = "SET p.lock = true REMOVE p.lock WITH p"
 _HELD = f"MATCH (p:HetvecPublication {{name: $name}}) {_LOCK} WHERE p.lease_token = $token"
-_RENEW = f"{_HELD} SET p.lease_until = {NOW} + $millis RETURN true"
+_RENEW = f"{_HELD} SET p.lease_until = {NOW} + $millis, p += $changes RETURN true"
 
 
 class Lease:
@@ -43,49 +44,59 @@ class Lease:
         return persist(lambda: record_of(self.database, self.name, self.kind))
 
     def save(self, record: Publication) -> None:
-        statement = "MATCH (p:HetvecPublication {name: $name}) SET p += $record"
-        persist(lambda: self.write(statement, {"name": self.name, "record": record.stored()}))
+        def attempt() -> None:
+            with self._transaction(record.stored()):
+                pass
 
-    def write(self, statement: str, parameters: dict[str, Any]) -> list[Record]:
-        """One short transaction, which knows `$token` and commits only if that still holds."""
-        with (
-            self.database.session() as session,
-            session.begin_transaction(timeout=LOCK_SECONDS) as transaction,
-        ):
-            rows = list(transaction.run(statement, parameters, token=self.token))
-            # Last, so that batches queue for this lock only to commit.
-            self._require(transaction, _RENEW)
-        return rows
+        persist(attempt)
+
+    def write(self, statement: str, batch: dict[str, Any]) -> int:
+        """Run a statement that knows `$batch` and `$token`, and returns one number."""
+        with self._transaction({}) as transaction:
+            return transaction.run(statement, batch=batch, token=self.token).value()[0]
 
     def change_schema(self, statement: str, label: str) -> None:
         # Such a transaction may not write data, so it only reads the token.
         check = "MATCH (p:HetvecPublication {name: $name, lease_token: $token}) RETURN true"
         change_schema(self.database, statement, label, lambda tx: self._require(tx, check))
 
-    def _require(self, transaction: Transaction, check: str) -> bool:
-        if not transaction.run(check, self._identity).single():
+    @contextmanager
+    def _transaction(self, changes: dict[str, Any]) -> Iterator[Transaction]:
+        """A short one, which commits with `changes` to the record only if the lease still holds."""
+        with (
+            self.database.session() as session,
+            session.begin_transaction(timeout=LOCK_SECONDS) as transaction,
+        ):
+            yield transaction
+            # Last, so that batches queue for this lock only to commit.
+            self._require(transaction, _RENEW, changes)
+
+    def _require(self, transaction: Transaction, check: str, changes: Any = None) -> bool:
+        if not transaction.run(check, self._identity, changes=changes).single():
             raise PublishError(
                 f"Another publisher took over {self.name!r} while this one was stalled, so this "
                 "one stopped. `hetvec runs` shows what is published."
             )
         return True
 
-    def _run(self, statement: str) -> list[Record]:
+    def _run(self, statement: str, **changes: Any) -> list[Record]:
         """One statement that commits by itself, so that no lock waits on this process."""
         with self.database.session() as session:
-            return list(
-                session.run(Query(statement, timeout=LOCK_SECONDS), self._identity, kind=self.kind)
-            )
+            query = Query(statement, timeout=LOCK_SECONDS)
+            return list(session.run(query, self._identity, changes=changes))
 
     def _take(self) -> None:
         _ensure_constraint(self.database)
         if not self._run(
             f"""
             MERGE (p:HetvecPublication {{name: $name}})
-            ON CREATE SET p.kind = $kind, p.state = 'writing', p.format = {FORMAT}
+            ON CREATE SET p += $changes
             {_LOCK} WHERE coalesce(p.lease_until, 0) < {NOW} OR p.lease_token = $token
             SET p.lease_token = $token, p.lease_until = {NOW} + $millis RETURN true
-            """
+            """,
+            kind=self.kind,
+            state="writing",
+            format=FORMAT,
         ):
             raise Blocked(
                 f"Another process is publishing {self.name!r}. Try again when it has finished, "
@@ -101,14 +112,12 @@ class Lease:
 
     def _release(self) -> None:
         """Give the lease up, and leave no trace where nothing is published."""
-        if self._run(
-            f"{_HELD} AND coalesce(p.run, p.pending_run) IS NOT NULL "
-            "REMOVE p.lease_token, p.lease_until RETURN true"
-        ):
+        if publication(self.database, self.name):
+            self._run(_RENEW, lease_token=None, lease_until=None)
             return
         self._run(f"{_HELD} DETACH DELETE p")
         anything = "MATCH (p:HetvecPublication) RETURN true LIMIT 1"
-        if not self._run(anything):
+        if not publication_nodes(self.database):
             change_schema(
                 self.database,
                 f"DROP CONSTRAINT {_CONSTRAINT} IF EXISTS",
@@ -137,9 +146,7 @@ def leased(database: Database, name: str, kind: Kind) -> Iterator[Lease]:
 
 
 def _ensure_constraint(database: Database) -> None:
-    if not database.read(
-        "SHOW CONSTRAINTS YIELD name WHERE name = $name RETURN name", name=_CONSTRAINT
-    ):
+    if all(each["name"] != _CONSTRAINT for each in database.read("SHOW CONSTRAINTS")):
         change_schema(
             database,
             f"CREATE CONSTRAINT {_CONSTRAINT} IF NOT EXISTS "

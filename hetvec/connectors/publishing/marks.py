@@ -5,12 +5,13 @@ then a digest of each. A value without a matching digest is the user's, even if 
 hetvec had published under that name, and is neither overwritten nor removed.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.keys import UNLABELLED, database_label, node_pattern
 from hetvec.connectors.database.quoting import quote
+from hetvec.connectors.database.schema import property_names
 from hetvec.connectors.publishing.record import Kind, context_property
 from hetvec.errors import PublishError
 
@@ -47,21 +48,26 @@ class Marks:
         place = 1 + self.values.index(value)
         return f"coalesce({self._digest(f'n.{quote(value)}')} = ([] + {self.mark})[{place}], false)"
 
-    def foreign(self) -> str:
-        tests = (f"(n.{quote(v)} IS NOT NULL AND NOT {self.ours(v)})" for v in self.values)
+    def foreign(self, *values: str) -> str:
+        """Whether any of these values, or else of all, is the user's."""
+        tests = (
+            f"(n.{quote(v)} IS NOT NULL AND NOT {self.ours(v)})" for v in values or self.values
+        )
         return f"({' OR '.join(tests)})"
 
-    def stale(self) -> str:
-        """Whether the node was marked by a publish other than `$token`'s."""
-        return f"head([] + {self.mark}) <> {self._token()}"
+    def stale(self, variable: str) -> str:
+        """Whether a node was marked by a publish other than `$token`'s."""
+        return f"head([] + {variable}.{quote(self.properties[-1])}) <> {self._token()}"
 
     def lock(self) -> str:
         """Lock the node, so that what is read from it next still holds when it is written."""
         return f"SET {self.mark} = {self.mark}"
 
-    def stamp(self, written: Sequence[str]) -> str:
-        """Mark the node as holding these expressions' values."""
-        return f"SET {self.mark} = [{', '.join([self._token(), *map(self._digest, written)])}]"
+    def stamp(self) -> str:
+        """Mark the node as holding its present values, whose names are `$batch.names`."""
+        # By parameter, or the plan may reuse what it read before the values were written.
+        digests = [self._digest(f"n[$batch.names[{at}]]") for at in range(self.count)]
+        return f"SET {self.mark} = [{', '.join([self._token(), *digests])}]"
 
     def _token(self) -> str:
         # A stored list holds one type.
@@ -90,20 +96,20 @@ def check_name(name: str) -> None:
 
 def refuse_foreign_values(database: Database, marks: Marks, labels: Collection[str]) -> None:
     # A name that the database has never seen needs no scan.
-    for (value,) in database.read(
-        "CALL db.propertyKeys() YIELD propertyKey WHERE propertyKey IN $values RETURN propertyKey",
-        values=marks.values if labels else [],
+    if not labels or set(marks.values).isdisjoint(property_names(database)):
+        return
+    first, last = marks.values[0], marks.values[-1]
+    for label, is_first, count in database.read(
+        f"""
+        MATCH {node_pattern("n", *labels)} WHERE {marks.foreign()}
+        UNWIND CASE labels(n) WHEN [] THEN [$unlabelled] ELSE labels(n) END AS label
+        RETURN label, {marks.foreign(first)}, count(n) ORDER BY label
+        """,
+        unlabelled=UNLABELLED,
     ):
-        for label, count in database.read(
-            f"""
-            MATCH (n) WHERE n.{quote(value)} IS NOT NULL AND NOT {marks.ours(value)}
-            UNWIND CASE labels(n) WHEN [] THEN [$unlabelled] ELSE labels(n) END AS label
-            RETURN label, count(n) ORDER BY label
-            """,
-            unlabelled=UNLABELLED,
-        ):
-            if label in labels:
-                raise PublishError(
-                    f"{count:,} {label} nodes have a property {value!r} that hetvec did not write "
-                    "for this name. Nothing was written. Choose another name with --write."
-                )
+        if label in labels:
+            raise PublishError(
+                f"{count:,} {label} nodes have a property {first if is_first else last!r} that "
+                "hetvec did not write for this name. Nothing was written. Choose another name "
+                "with --write."
+            )

@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from hetvec.connectors.database.addresses import joined
 from hetvec.connectors.database.batches import EACH_ROW
-from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.locate import Located, locate_all
 from hetvec.connectors.database.parameters import Column
 from hetvec.connectors.database.quoting import quote
-from hetvec.connectors.database.scan import open_scanner
-from hetvec.connectors.publishing.batches import BATCH_ROWS, Rows, read_batches, write_batches
+from hetvec.connectors.database.scan import Scanner
+from hetvec.connectors.publishing.batches import BATCH_ROWS, Rows, write_batches
 from hetvec.connectors.publishing.lease import Lease
 from hetvec.connectors.publishing.marks import Marks
-from hetvec.connectors.publishing.removal import count_published
 from hetvec.connectors.publishing.result import Published
 from hetvec.errors import PublishError
 from hetvec.graph.graph import Nodes
@@ -36,16 +35,9 @@ class Targets:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def match(self) -> str:
-        return f"{EACH_ROW} {self.located.match('n', 'i')}"
-
-    def parameters(self, batch: slice) -> dict[str, Any]:
-        rows = self.rows[batch]
-        return {"count": len(rows), **self.located.parameters("n", rows)}
-
 
 def find_targets(
-    database: Database, wanted: Mapping[str, tuple[Nodes, np.ndarray]], result: Published
+    scanner: Scanner, wanted: Mapping[str, tuple[Nodes, np.ndarray]], result: Published
 ) -> list[Targets]:
     """Find the given rows of each label's nodes, and count in `result` those that are not there."""
     types = {
@@ -54,7 +46,7 @@ def find_targets(
     }
     found = [
         Targets(label, located, located.rows, wanted[label][1][located.rows])
-        for label, located in zip(types, locate_all(open_scanner(database), types), strict=True)
+        for label, located in zip(types, locate_all(scanner, types), strict=True)
     ]
     for targets in found:
         result.skip("the node is not in the database", targets.located.missing)
@@ -83,32 +75,35 @@ def write_values(
     largest: int = BATCH_ROWS,
 ) -> None:
     """`columns` gives, for a label and some of its rows, a list for each of `marks.values`."""
-    values = {name: f"$column{at}[i]" for at, name in enumerate(marks.values)}
     if marks.kind == "vectors":
         # SET would store 64-bit floats.
         setters = [
-            f"CALL db.create.setNodeVectorProperty(n, $names[{at}], {value}) WITH n, i"
-            for at, value in enumerate(values.values())
+            f"CALL db.create.setNodeVectorProperty(n, $batch.names[{at}], $batch.column{at}[i])"
+            for at in range(marks.count)
         ]
     else:
-        setters = [f"SET n.{quote(name)} = {value}" for name, value in values.items()]
-    statement = f"""
+        setters = [f"SET n.{quote(x)} = $batch.column{at}[i]" for at, x in enumerate(marks.values)]
+    action = f"""
         {marks.lock()} WITH n, i WHERE NOT {marks.foreign()}
-        {" ".join(setters)} {marks.stamp(list(values.values()))} RETURN count(*)
+        {" WITH n, i ".join([*setters, marks.stamp()])} RETURN count(*)
         """
 
     def parameters(targets: Targets, batch: slice) -> dict[str, Any]:
-        lists = enumerate(columns(targets.label, targets.origin[batch]))
-        named = {f"column{at}": Column(column) for at, column in lists}
-        return {"names": marks.values, **named, **targets.parameters(batch)}
+        rows, lists = targets.rows[batch], columns(targets.label, targets.origin[batch])
+        values = {f"column{at}": Column(column) for at, column in enumerate(lists)}
+        nodes = targets.located.parameters("n", rows)
+        return {"count": len(rows), "names": marks.values, **values, **nodes}
 
-    work = [Rows(t.match() + statement, len(t), partial(parameters, t)) for t in everything]
+    work = [
+        Rows(f"{EACH_ROW} {each.located.match('n')} {action}", len(each), partial(parameters, each))
+        for each in everything
+    ]
     result.written = write_batches(lease, f"Writing {marks.kind}", work, largest)
     result.skip(CHANGED, sum(map(len, everything)) - result.written)
 
 
-def count_left_out(database: Database, marks: Marks, everything: Sequence[Targets]) -> int:
-    """How many nodes hold published values and are not among the targets."""
-    marked = f" WITH n WHERE {marks.mark} IS NOT NULL RETURN count(n)"
-    work = [Rows(t.match() + marked, len(t), t.parameters) for t in everything]
-    return count_published(database, marks.name, marks.kind) - read_batches(database, work)
+def count_left_out(addresses: np.ndarray, everything: Sequence[Targets]) -> int:
+    """How many of these nodes are not among the targets."""
+    return int(
+        np.isin(addresses, joined([x.located.addresses for x in everything]), invert=True).sum()
+    )

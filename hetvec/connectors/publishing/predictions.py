@@ -7,10 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetvec.connectors.database.batches import EACH_ROW
 from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.keys import stored_labels
 from hetvec.connectors.database.locate import Located, locate
 from hetvec.connectors.database.quoting import quote
+from hetvec.connectors.database.scan import Scanner, open_scanner
 from hetvec.connectors.publishing.batches import Rows, read_batches, write_batches
 from hetvec.connectors.publishing.lease import leased
 from hetvec.connectors.publishing.marks import LINK_MARK, Marks, check_name, refuse_foreign_values
@@ -22,7 +24,7 @@ from hetvec.connectors.publishing.nodes import (
     write_values,
 )
 from hetvec.connectors.publishing.record import Publication, record_of
-from hetvec.connectors.publishing.removal import count_published, remove_stale
+from hetvec.connectors.publishing.removal import find_published, remove_stale
 from hetvec.connectors.publishing.result import Published
 from hetvec.errors import InputError, PublishError
 from hetvec.graph.features.conventions import is_list
@@ -96,10 +98,11 @@ def publish_values(
         usable = np.flatnonzero(_scored(table) & pc.is_valid(table["prediction"]).to_numpy())
         result.skip(_NO_SCORE, len(table) - len(usable))
         wanted[label] = graph.nodes[label].take(_rows(graph, label, table["id"])), usable
-    targets = find_targets(database, wanted, result)
+    scanner = open_scanner(database)
+    targets = find_targets(scanner, wanted, result)
     if dry_run:
         result.written = sum(map(len, targets))
-        result.removed = count_left_out(database, marks, targets)
+        result.removed = count_left_out(find_published(scanner, name, "classes"), targets)
         return result
 
     def columns(label: str, rows: np.ndarray) -> list[list[Any]]:
@@ -110,7 +113,7 @@ def publish_values(
         live = lease.record()
         lease.save(live.begin(new))
         write_values(lease, marks, targets, columns, result)
-        result.removed = remove_stale(lease)
+        result.removed = len(remove_stale(lease, scanner))
         lease.save(live.finish(new, str(lease.token)))
     return result
 
@@ -135,9 +138,10 @@ def publish_links(
     result = Published(name, "links", run, dry_run, in_place=True, offered=len(table))
     table = table.filter(_scored(table))
     result.skip(_NO_SCORE, result.offered - len(table))
-    table = _ranked(table, query_end).append_column("run", pa.repeat(run, len(table)))
+    table = _ranked(table, query_end)
+    scanner = open_scanner(database)
     groups = [
-        _Links(database, graph, table, **ends)
+        _Links(scanner, graph, table, **ends)
         for ends in table.group_by(["source_label", "target_label"]).aggregate([]).to_pylist()
     ]
     found = sum(map(len, groups))
@@ -146,7 +150,7 @@ def publish_links(
     link = f"(a)-[r:{quote(name)} {LINK_MARK}]->(b)"
     if dry_run:
         kept = read_batches(database, [links.rows(f"MATCH {link}") for links in groups])
-        result.written, result.removed = found, count_published(database, name, "links") - kept
+        result.written, result.removed = found, len(find_published(scanner, name, "links")) - kept
         return result
 
     labels = tuple(dict.fromkeys(label for links in groups for label in links.labels))
@@ -156,11 +160,11 @@ def publish_links(
     with leased(database, name, "links") as lease, result.timing("write"):
         live = lease.record()
         lease.save(live.begin(new))
-        values = "r.score = $score[i], r.rank = $rank[i], r.run = $run[i], r.publish = $token"
-        work = [links.rows(f"MERGE {link} SET {values}") for links in groups]
+        values = "score: $batch.score[i], rank: $batch.rank[i], run: $batch.run, publish: $token"
+        work = [links.rows(f"MERGE {link} SET r += {{{values}}}", run=run) for links in groups]
         result.written = write_batches(lease, "Writing predicted links", work)
         result.skip(CHANGED, found - result.written)
-        result.removed = remove_stale(lease)
+        result.removed = len(remove_stale(lease, scanner))
         lease.save(live.finish(new, str(lease.token)))
     return result
 
@@ -170,7 +174,7 @@ class _Links:
 
     def __init__(
         self,
-        database: Database,
+        scanner: Scanner,
         graph: Graph,
         table: pa.Table,
         source_label: str,
@@ -183,24 +187,23 @@ class _Links:
         ends: dict[str, tuple[Located, np.ndarray]] = {}
         for node, label, end in ("a", source_label, "source"), ("b", target_label, "target"):
             used, rows = np.unique(_rows(graph, label, table[end]), return_inverse=True)
-            ends[node] = locate(database, label, graph.nodes[label].take(used)), rows
-        keep = np.logical_and(*(np.isin(rows, located.rows) for located, rows in ends.values()))
+            ends[node] = locate(scanner, label, graph.nodes[label].take(used)), rows
+        keep = np.logical_and(*(located.addresses[rows] >= 0 for located, rows in ends.values()))
         self._ends = {node: (located, rows[keep]) for node, (located, rows) in ends.items()}
-        self._columns = table.select(["score", "rank", "run"]).filter(keep)
+        self._columns = table.select(["score", "rank"]).filter(keep)
 
     def __len__(self) -> int:
         return len(self._columns)
 
-    def rows(self, action: str) -> Rows:
-        ends = " ".join(located.match(node, "i") for node, (located, _) in self._ends.items())
-        statement = f"UNWIND range(0, size($score) - 1) AS i {ends} {action} RETURN count(*)"
-        return Rows(statement, len(self), self._parameters)
+    def rows(self, action: str, **constants: Any) -> Rows:
+        def parameters(batch: slice) -> dict[str, Any]:
+            values = self._columns[batch].to_pydict()
+            for node, (located, rows) in self._ends.items():
+                values |= located.parameters(node, rows[batch])
+            return {"count": len(values["rank"]), **values, **constants}
 
-    def _parameters(self, batch: slice) -> dict[str, Any]:
-        values = self._columns[batch].to_pydict()
-        for node, (located, rows) in self._ends.items():
-            values |= located.parameters(node, rows[batch])
-        return values
+        ends = " ".join(located.match(node) for node, (located, _) in self._ends.items())
+        return Rows(f"{EACH_ROW} {ends} {action} RETURN count(*)", len(self), parameters)
 
 
 def _prefixed(prefix: str, name: str) -> str:

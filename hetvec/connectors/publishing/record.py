@@ -10,10 +10,10 @@ from hashlib import sha256
 from typing import Any, Literal
 
 from hetvec.connectors.database.connection import Database
+from hetvec.connectors.database.ownership import publication_nodes
 from hetvec.errors import PublishError
 
 FORMAT = 1
-NOW = "datetime.realtime().epochMillis"
 
 Kind = Literal["vectors", "classes", "links"]
 
@@ -114,15 +114,10 @@ def index_name(label: str, property_: str) -> str:
 
 
 def _read(database: Database, name: str | None) -> list[Publication]:
-    rows = database.read(
-        f"""
-        MATCH (p:HetvecPublication)
-        WHERE ($name IS NULL OR p.name = $name) AND coalesce(p.run, p.pending_run) IS NOT NULL
-        RETURN p {{.*, busy: coalesce(p.lease_until, 0) > {NOW}}} ORDER BY p.name
-        """,
-        name=name,
-    )
-    return [_parse(stored) for (stored,) in rows]
+    # A node with no run is only a lease.
+    stored = [x for x in publication_nodes(database) if x.keys() & {"run", "pending_run"}]
+    found = [_parse(each) for each in stored if name in (None, each["name"])]
+    return sorted(found, key=lambda each: each.name)
 
 
 def _parse(stored: Mapping[str, Any]) -> Publication:

@@ -2,8 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from hetvec.connectors.database.addresses import joined
 from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.quoting import quote
+from hetvec.connectors.database.scan import NODE, Scan, Scanner, open_scanner
+from hetvec.connectors.database.schema import property_names
 from hetvec.connectors.publishing.batches import Rows, write_batches
 from hetvec.connectors.publishing.indexes import build_indexes, drop_indexes, vector_indexes
 from hetvec.connectors.publishing.lease import Lease, leased
@@ -13,8 +18,6 @@ from hetvec.connectors.publishing.record import Kind, Publication, publication, 
 from hetvec.connectors.publishing.result import Published
 from hetvec.errors import PublishError, unknown
 
-_NO_TOKEN = -1
-
 
 def unpublish(database: Database, name: str, *, dry_run: bool = False) -> Published:
     """Remove a publication's indexes, values and record, and with the last one the constraint."""
@@ -22,13 +25,14 @@ def unpublish(database: Database, name: str, *, dry_run: bool = False) -> Publis
     if live is None:
         raise PublishError(unknown("publication", name, [p.name for p in publications(database)]))
     result = Published(name, live.kind, live.run, dry_run, indexes=list(live.indexes))
+    scanner = open_scanner(database)
     if dry_run:
-        result.removed = count_published(database, name, live.kind)
+        result.removed = len(find_published(scanner, name, live.kind))
         return result
     with leased(database, name, live.kind) as lease, result.timing("remove"):
         live = lease.record()
         withdraw(lease, live, replace(live, state="writing"))
-        result.removed = remove_stale(lease)
+        result.removed = len(remove_stale(lease, scanner))
         lease.save(Publication(name, live.kind))
     return result
 
@@ -49,40 +53,33 @@ def withdraw(lease: Lease, live: Publication, writing: Publication) -> None:
     lease.save(replace(writing, space=None))
 
 
-def count_published(database: Database, name: str, kind: Kind) -> int:
-    return database.read(f"{_stale(name, kind)} RETURN count(n)", token=_NO_TOKEN)[0][0]
-
-
-def remove_stale(lease: Lease) -> int:
-    """Remove what was published under the lease's name, except by this publish."""
-
-    def find() -> list[str]:
-        with lease.database.session() as session:
-            query = f"{_stale(lease.name, lease.kind)} RETURN elementId(n)"
-            return [row[0] for row in session.run(query, token=lease.token)]
-
-    found = persist(find)
-    statement = f"UNWIND $ids AS id {_erase(lease.name, lease.kind)} RETURN count(*)"
-    rows = Rows(statement, len(found), lambda batch: {"ids": found[batch]})
-    return write_batches(lease, f"Removing earlier {lease.kind}", [rows])
-
-
-def _stale(name: str, kind: Kind) -> str:
+def find_published(scanner: Scanner, name: str, kind: Kind, unless_by: int = -1) -> np.ndarray:
+    """The addresses of the nodes or links that hold what was published, except under one token."""
     if kind == "links":
-        return f"MATCH ()-[n:{quote(name)} {LINK_MARK}]->() WHERE n.publish <> $token"
-    # Every node, since one may have lost its label and kept its vector.
-    return f"MATCH (n) WHERE {Marks(name, kind).stale()}"
+        pattern, stale = f"()-[x:{quote(name)} {LINK_MARK}]->()", "x.publish <> $token"
+    elif Marks(name, kind).properties[-1] in property_names(scanner.database):
+        # Every node, since one may have lost its label and kept its vector.
+        pattern, stale = NODE, Marks(name, kind).stale("x")
+    else:
+        return joined([])
+    return scanner.find(Scan(pattern, 0, where=stale, parameters={"token": unless_by}))
 
 
-def _erase(name: str, kind: Kind) -> str:
+def remove_stale(lease: Lease, scanner: Scanner) -> np.ndarray:
+    """Remove what other publishes wrote under the lease's name, and give its addresses."""
+    name, kind = lease.name, lease.kind
+    found = persist(lambda: find_published(scanner, name, kind, lease.token))
+    seek = f"WHERE {scanner.function}(n) = address"
     if kind == "links":
-        return f"MATCH ()-[n:{quote(name)} {LINK_MARK}]->() WHERE elementId(n) = id DELETE n"
-    marks = Marks(name, kind)
-    removals = " ".join(
-        f"FOREACH (_ IN CASE WHEN {marks.ours(value)} THEN [1] END | REMOVE n.{quote(value)})"
-        for value in marks.values
-    )
-    return f"""
-        MATCH (n) WHERE elementId(n) = id {marks.lock()}
-        WITH n WHERE {marks.mark} IS NOT NULL {removals} REMOVE {marks.mark}
-        """
+        erase = f"MATCH ()-[n:{quote(name)} {LINK_MARK}]->() {seek} DELETE n"
+    else:
+        marks = Marks(name, kind)
+        removals = " ".join(
+            f"FOREACH (_ IN CASE WHEN {marks.ours(value)} THEN [1] END | REMOVE n.{quote(value)})"
+            for value in marks.values
+        )
+        erase = f"MATCH (n) {seek} {marks.lock()} {removals} REMOVE {marks.mark}"
+    statement = f"UNWIND $batch.addresses AS address {erase} RETURN count(*)"
+    rows = Rows(statement, len(found), lambda batch: {"addresses": scanner.parameter(found[batch])})
+    write_batches(lease, f"Removing earlier {kind}", [rows])
+    return found

@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from neo4j.vector import Vector
 
 from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.keys import database_label, stored_labels
+from hetvec.connectors.database.scan import open_scanner
 from hetvec.connectors.publishing.batches import BATCH_ROWS
 from hetvec.connectors.publishing.indexes import (
     MAX_DIM,
@@ -25,8 +27,9 @@ from hetvec.connectors.publishing.nodes import (
     refuse_nothing,
     write_values,
 )
+from hetvec.connectors.publishing.patience import persist
 from hetvec.connectors.publishing.record import Publication, record_of
-from hetvec.connectors.publishing.removal import remove_stale, withdraw
+from hetvec.connectors.publishing.removal import find_published, remove_stale, withdraw
 from hetvec.connectors.publishing.result import Published
 from hetvec.errors import PublishError
 from hetvec.graph.embedding import Embedding, LabelVectors
@@ -34,11 +37,9 @@ from hetvec.graph.embedding import Embedding, LabelVectors
 _BATCH_NUMBERS = 2**18
 
 
-def check_publishable(database: Database, name: str, labels: Iterable[str]) -> None:
+def check_publishable(database: Database, name: str, labels: Collection[str]) -> None:
     """Refuse a name that is the user's on these labels. Reads only, so it can precede training."""
-    labels = list(labels)
-    marks = Marks(name, "vectors", 1)
-    _refuse_clashes(database, marks, labels, labels)
+    _refuse_clashes(database, Marks(name, "vectors", 1), labels, labels)
 
 
 def publish_vectors(
@@ -60,7 +61,7 @@ def publish_vectors(
     result = job.result
     if dry_run:
         result.in_place = job.fits(record_of(database, name, "vectors"), same_space_as)
-        result.removed = count_left_out(database, job.marks, job.targets)
+        result.removed = count_left_out(find_published(job.scanner, name, "vectors"), job.targets)
         return job.rehearsed()
     with leased(database, name, "vectors") as lease:
         live = lease.record()
@@ -70,16 +71,14 @@ def publish_vectors(
             lease.save(writing)
             job.write(lease)
             with result.timing("clear"):
-                result.removed = remove_stale(lease)
+                result.removed = len(remove_stale(lease, job.scanner))
             with result.timing("drop"):
                 drop_indexes(lease, set(live.indexes) - set(job.record.indexes))
         else:
             with result.timing("drop"):
                 withdraw(lease, live, writing)
             with result.timing("clear"):
-                if live.properties:
-                    result.removed = count_left_out(database, job.marks, job.targets)
-                remove_stale(lease)
+                result.removed = count_left_out(remove_stale(lease, job.scanner), job.targets)
             job.write(lease)
         job.index(lease)
         space = live.space if result.in_place else str(lease.token)
@@ -133,7 +132,7 @@ class _Job:
         dry_run: bool,
         whole: bool,
     ) -> None:
-        self.database, self.embedding = database, embedding
+        self.database, self.scanner, self.embedding = database, open_scanner(database), embedding
         self.result = Published(name, "vectors", run, dry_run, offered=len(embedding))
         refuse_nothing(len(embedding), self.result)
         if embedding.dim > MAX_DIM:
@@ -151,7 +150,7 @@ class _Job:
             _refuse_clashes(database, self.marks, offered, unchecked)
         with self.result.timing("locate"):
             wanted = {k: (part.nodes, self._usable(part)) for k, part in embedding.labels.items()}
-            self.targets = find_targets(database, wanted, self.result)
+            self.targets = find_targets(self.scanner, wanted, self.result)
         keys = {
             label: list(targets.located.nodes.key.properties)
             for targets in self.targets
@@ -190,9 +189,10 @@ class _Job:
         return self.result
 
     def write(self, lease: Lease) -> None:
+        pack = _as_vectors if persist(self.database.takes_vectors) else np.ndarray.tolist
+
         def columns(label: str, rows: np.ndarray) -> list[list[Any]]:
-            # The driver packs Python floats twice as fast as it does numpy's.
-            return [table[rows].tolist() for table in self._tables(self.embedding.labels[label])]
+            return [pack(table[rows]) for table in self._tables(self.embedding.labels[label])]
 
         largest = min(BATCH_ROWS, _BATCH_NUMBERS // (self.marks.count * self.embedding.dim))
         with self.result.timing("write"):
@@ -210,6 +210,11 @@ class _Job:
         usable = np.logical_and.reduce([_has_direction(table) for table in self._tables(part)])
         self.result.skip("the vector is zero or not finite", int(np.sum(~usable)))
         return np.flatnonzero(usable)
+
+
+def _as_vectors(table: np.ndarray) -> list[Vector]:
+    """The server reads these five times as fast as lists, and stores the same 32-bit floats."""
+    return [Vector(row.tobytes(), "f32", byteorder="big") for row in table.astype(">f4")]
 
 
 def _has_direction(table: np.ndarray) -> np.ndarray:
