@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from hetvec.cli.options import GraphOption, JsonOption
+from hetvec.cli.predictions import print_table
 from hetvec.cli.vectors import DryRunOption, print_queries
 
 ConfigArgument = Annotated[Path, typer.Argument(metavar="[CONFIG]", help="The config file.")]
@@ -56,24 +57,20 @@ def serve(config: ConfigArgument = _DEFAULT) -> None:
 
 def runs(as_json: JsonOption = False) -> None:
     """List the runs, newest first."""
+    from hetvec.flows.reports import printable
     from hetvec.flows.store.runs import runs
 
     records = runs()
     if as_json:
         print(json.dumps([record.model_dump(mode="json") for record in records], indent=2))
         return
-    if not records:
-        print("No runs yet. `hetvec embed metapath2vec` makes one.")
+    rows = [["Run", "Status", "Command", "Method", "Name", "Score (baseline)", "Note"]]
     for record in records:
-        scores = [
-            f"{s.metric} {s.value:.3f} ({s.baseline_name} {s.baseline:.3f})" for s in record.scores
-        ]
-        name = record.name and (f"published as {record.name}" if record.published else record.name)
-        details = [
-            record.command,
-            record.method,
-            name,
-            *scores[:1],
-            record.message.partition("\n")[0],
-        ]
-        print(f"{record.id}  {record.status:<8}  {'  '.join(filter(None, details))}")
+        scores = [f"{s.metric} {s.value:.3f} ({s.baseline:.3f})" for s in record.scores]
+        note = record.message.partition("\n")[0] or "published" * bool(record.published)
+        names = [record.id, record.status, record.command, record.method, record.name or ""]
+        rows.append([*map(printable, [*names, "".join(scores[:1]), note])])
+    if records:
+        print_table(*rows)
+    else:
+        print("No runs yet. `hetvec embed metapath2vec` makes one.")

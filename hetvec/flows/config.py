@@ -14,7 +14,7 @@ from hetvec.flows.pretrain_spec import PretrainSpec
 from hetvec.flows.records.record_specs import ChangeSpec
 from hetvec.flows.schema.roles import Role
 from hetvec.flows.store.pruning import KEEP
-from hetvec.models.base import Settings
+from hetvec.models.base import Settings, Texts
 from hetvec.models.registry import validated
 
 DEFAULT_PATH = Path("hetvec.toml")
@@ -98,7 +98,7 @@ class Config(Settings, frozen=True):
     merge: dict[str, str] = Field(
         default={}, description="By label, the property whose value makes nodes one thing."
     )
-    records: tuple[str, ...] | None = Field(
+    records: Texts | None = Field(
         default=None, description="The labels that the dashboard takes for records; else proposed."
     )
     roles: tuple[Role, ...] = Field(default=(), description="The dashboard's panels.")

@@ -43,7 +43,11 @@ def _sentences(record: RunRecord) -> list[str]:
     if "nodes" in counts:
         nodes, edges = sum(counts["nodes"].values()), sum(counts["edges"].values())
         lines.append(f"Read {nodes:,} nodes and {edges:,} edges from {record.source}.")
-        lines += [f"Dropped {count:,}: {why}." for why, count in counts["dropped"].items()]
+        lines += [
+            f"Left out: {count:,} {why}."
+            for why, count in counts["dropped"].items()
+            if not why.endswith("that hetvec wrote")  # Never part of the user's graph.
+        ]
     if steps := record.reports.get("resumed"):
         kept = ", ".join(steps["steps"]) or "its checkpoint"
         lines.append(f"Resumed run {steps['from']}, and kept: {kept}.")

@@ -40,7 +40,7 @@ def read_source(
         from hetvec.connectors.database.connection import connect
         from hetvec.connectors.database.extract import extract
 
-        with connect(connection) as database:
+        with connect(connection, create=False) as database:
             found = extract(database, select)
             origin = f"database {database.name} at {database.address}"
     if not found.num_nodes:

@@ -118,12 +118,12 @@ def test_a_run_outlasts_a_restart_of_neo4j_and_leaks_no_password(
     Path("hetvec.toml").write_text(f'method = "metapath2vec"\nwrite = "restarted"\n{SETTINGS}')
     log = tmp_path / "log"
     with started("-m", "hetvec", "run", log=log) as process:
-        wait_for(lambda: "'check' - Finished" in log.read_text() or process.poll())
+        wait_for(lambda: "- evaluate" in log.read_text() or process.poll())
         server.stop()
-        wait_for(lambda: "Retry 1/" in log.read_text() or process.poll() is not None)
+        wait_for(lambda: "trying again" in log.read_text() or process.poll() is not None)
         server.start()
         assert process.wait() == 0, log.read_text()
-    assert "Retry 1/" in log.read_text()
+    assert "trying again" in log.read_text()
     assert "Traceback" not in log.read_text()
     record = runs()[0]
     assert vectors_in(database, "restarted") == vectors_of(open_run(record.id).embedding())

@@ -1,7 +1,9 @@
 """The Prefect flow, to import into a deployment of your own."""
 
 import logging
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -25,11 +27,12 @@ from hetvec.errors import DatabaseError, HetvecError, SettingsError
 from hetvec.flows.config import DEFAULT_PATH, Config, read_config
 from hetvec.flows.pipelines.pipeline import Pipeline
 from hetvec.flows.pipelines.worker import WorkerDiedError
-from hetvec.flows.reports import markdown_report, outcome
+from hetvec.flows.reports import markdown_report, outcome, printable
 from hetvec.models.registry import validated
 
 # Prefect stores a flow's parameters, so a caller's connection reaches the flow this way instead.
-caller_connection: ContextVar[Connection] = ContextVar("connection", default=None)
+_connection: ContextVar[Connection] = ContextVar("connection", default=None)
+_RUN_LOGGERS = [logging.getLogger(f"prefect.{name}") for name in ("flow_runs", "task_runs")]
 
 # Long enough in all for Neo4j to restart, and to recover after a crash.
 _RETRY_DELAYS: list[float] = [2, 5, 10, 20, 30, 60]
@@ -56,12 +59,13 @@ def hetvec_flow(
         job = pipeline.jobs[max(len(pipeline.runs) - 1, 0)]
         is_shared = len(pipeline.jobs) == 1 or name in ("connect", "extract", "check")
         label = name if is_shared else f"{name}: {job}"
+        _say(label)
         result = _step.with_options(name=name, task_run_name=_literal(label))(step)
         done.add((len(pipeline.runs), name))
         update_progress_artifact(progress, min(99, 100 * len(done) / pipeline.step_count))
         return result
 
-    connection = caller_connection.get() or (settings.secret and _from_block(settings.secret))
+    connection = _connection.get() or (settings.secret and _from_block(settings.secret))
     scheduled = runtime.deployment.id is not None
     pipeline = Pipeline(settings, connection or None, force, dry_run, execute, scheduled=scheduled)
     try:
@@ -75,13 +79,34 @@ def hetvec_flow(
     return [record.id for record in records]
 
 
+@contextmanager
+def by_hand(connection: Connection) -> Iterator[None]:
+    """For a caller who shows the result or the error: print plain steps, and not Prefect's log."""
+    token = _connection.set(connection)
+    for logger in _RUN_LOGGERS:
+        logger.propagate = False
+    try:
+        yield
+    finally:
+        _connection.reset(token)
+        for logger in _RUN_LOGGERS:
+            logger.propagate = True
+
+
+def _say(text: str) -> None:
+    if not _RUN_LOGGERS[0].propagate:
+        print(f"- {printable(text)}", file=sys.stderr, flush=True)
+
+
 def _may_pass(_: Any, task_run: Any, state: Any) -> bool:
     """Whether a failure may go away by itself: a lost server, or once a killed worker."""
     error = state.result(raise_on_failure=False)
-    if isinstance(error, WorkerDiedError):
-        return task_run.run_count == 1
     refused = isinstance(error, TooBigError) or isinstance(error.__cause__, ClientError)
-    return isinstance(error, DatabaseError) and not refused
+    lost = isinstance(error, DatabaseError) and not refused
+    again = lost or (isinstance(error, WorkerDiedError) and task_run.run_count == 1)
+    if again:
+        _say(f"trying again, after: {str(error).splitlines()[0]}")
+    return again
 
 
 @task(
@@ -144,5 +169,5 @@ def _without_traceback(entry: logging.LogRecord) -> bool:
     return True
 
 
-for _name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
-    logging.getLogger(_name).addFilter(_without_traceback)
+for _logger in (*_RUN_LOGGERS, logging.getLogger("prefect.engine")):
+    _logger.addFilter(_without_traceback)

@@ -40,19 +40,15 @@ def run(
     with prefect_server(own_server) as reach_server:
         config = _checked(config, connection)
 
-        from hetvec.flows.orchestration.flow import caller_connection, hetvec_flow
+        from hetvec.flows.orchestration.flow import by_hand, hetvec_flow
         from hetvec.flows.pipelines.worker import kept_worker
         from hetvec.flows.store.runs import open_run
 
         content = config.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        token = caller_connection.set(connection)
-        try:
-            with kept_worker() as worker:
-                worker.start()
-                reach_server()
-                return [open_run(each).record for each in hetvec_flow(content, force, dry_run)]
-        finally:
-            caller_connection.reset(token)
+        with kept_worker() as worker, by_hand(connection):
+            worker.start()
+            reach_server()
+            return [open_run(run_id).record for run_id in hetvec_flow(content, force, dry_run)]
 
 
 def serve(config: str | Path = "hetvec.toml") -> None:
@@ -104,7 +100,7 @@ def _checked(source: Config | str | Path, connection: Connection) -> Config:
     if config.graph and not config.graph.exists():
         raise SettingsError(f"The config's graph, {config.graph}, does not exist.")
     if not config.secret and (config.graph is None or any(job.publishes for job in jobs)):
-        connect(connection).close()
+        connect(connection, create=False).close()
     return config
 
 

@@ -1,5 +1,7 @@
 """The demo: a small medical graph taken through the whole flow, on the managed server."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from hetvec.connectors.database.connection import Database, connect, managed_credentials
@@ -7,24 +9,28 @@ from hetvec.connectors.database.load import load
 from hetvec.connectors.database.ownership import PUBLICATION
 from hetvec.connectors.database.quoting import quote
 from hetvec.connectors.datasets.demo import demo_graph
+from hetvec.connectors.publishing.record import publications
 from hetvec.connectors.publishing.snippets import nearest_cypher
 from hetvec.errors import InputError
 from hetvec.flows.config import Config, Gate
 from hetvec.flows.orchestration.launch import run
+from hetvec.flows.orchestration.server import local_server
 from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.flows.pretrain_spec import PretrainSpec
 from hetvec.flows.store.record import RunRecord
 from hetvec.graph.graph import Graph
 
 _DIABETES = "OMIM:125853"
+# The networks show the chain and publish nothing, so they get a short training.
+_BRIEFLY = {"epochs": 15}
 _CONFIG = Config(
     name="demo",
     write="embedding",
     gate=Gate(evaluate=False),
-    pretrain=(PretrainSpec(name="demo", settings={"epochs": 60}),),
+    pretrain=(PretrainSpec(name="demo", settings=_BRIEFLY),),
     tasks=(
-        TrainSpec(link="TREATS", pretrained="demo", settings={"epochs": 60}),
-        TrainSpec(link="TREATS", write="TREATS"),
+        TrainSpec(link="TREATS", pretrained="demo", settings=_BRIEFLY),
+        TrainSpec(link="TREATS", write="TREATS", top_k=5),
     ),
 )
 
@@ -47,10 +53,15 @@ def demo() -> Demo:
 
     A second call finds the graph and the models unchanged, and only asks again.
     """
-    graph = demo_graph()
-    with connect(managed_credentials()) as database:
+    with ExitStack() as stack:
+        # Both servers start while the graph is built.
+        stack.enter_context(local_server())
+        building = stack.enter_context(ThreadPoolExecutor(1)).submit(demo_graph)
+        database = stack.enter_context(connect(managed_credentials()))
+        graph = building.result()
         _refuse_other_data(database, graph)
-        load(graph, database)
+        if not _is_loaded(database, graph):
+            load(graph, database)
         # The gate would judge by treatments from the illustrative table, which prove nothing.
         records = run(_CONFIG, force=True, connection=database, own_server=True)
         ((diabetes,),) = database.read(
@@ -61,6 +72,14 @@ def demo() -> Demo:
             cypher = nearest_cypher(database, "embedding", diabetes, label)
             answers.append(Answer(label, cypher, [row.data() for row in database.read(cypher)]))
     return Demo(records, answers)
+
+
+def _is_loaded(database: Database, graph: Graph) -> bool:
+    """Whether an earlier demo got as far as publishing, and nothing has been deleted since."""
+    patterns = [f"(:{quote(label)})" for label in graph.nodes]
+    patterns += {f"()-[:{quote(relation.type)}]->()" for relation in graph.edges}
+    size = sum(database.read(f"MATCH {each} RETURN count(*)")[0][0] for each in patterns)
+    return size == graph.num_nodes + graph.num_edges and bool(publications(database))
 
 
 def _refuse_other_data(database: Database, graph: Graph) -> None:

@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from hetvec.flows.reports import printable
 from hetvec.flows.schema.roles import Role, propose_roles
 from hetvec.flows.source import GraphSource, read_source
-from hetvec.graph.features.conventions import is_date, is_number, time_name
+from hetvec.graph.features.conventions import is_date, is_list, is_number, is_string, time_name
 from hetvec.graph.features.encoder import FeatureEncoder
 from hetvec.graph.graph import Columns, Graph, Relation
 from hetvec.graph.names import words
@@ -23,7 +24,14 @@ if TYPE_CHECKING:
     from hetvec.connectors.database.selection import Selection
 
 _TIME_WORDS = {"year", "date", "time", "timestamp", "created", "published", "released"}
-_METAPATHS_SHOWN = 12
+_TYPE_NAMES = {
+    "text": is_string,
+    "date": is_date,
+    "boolean": pa.types.is_boolean,
+    "integer": pa.types.is_integer,
+    "float": is_number,
+}
+METAPATHS_SHOWN = 12
 
 
 class PropertyReport(BaseModel, frozen=True):
@@ -49,12 +57,17 @@ class LabelReport(BaseModel, frozen=True):
 
 
 class RelationReport(BaseModel, frozen=True):
-    """`parallel` edges repeat another's ends. `mirrored` ones are also stored the other way."""
+    """`parallel` edges repeat another's ends. `mirrored` ones are also stored the other way.
+
+    `sources` and `targets` count the nodes that have an edge of the relation.
+    """
 
     source: str
     type: str
     target: str
     count: int
+    sources: int
+    targets: int
     self_loops: int
     parallel: int
     mirrored: int
@@ -99,17 +112,17 @@ class Inspection(BaseModel, frozen=True):
         yield ""
         for role in self.roles:
             yield f"Role {role.name}: {', '.join(role.paths)}"
-        for metapath in self.metapaths[:_METAPATHS_SHOWN]:
+        for metapath in self.metapaths[:METAPATHS_SHOWN]:
             yield f"Metapath {metapath}"
-        if more := len(self.metapaths[_METAPATHS_SHOWN:]):
+        if more := len(self.metapaths[METAPATHS_SHOWN:]):
             yield f"... and {more:,} more metapaths, which --json lists"
 
 
 def inspect(
-    graph: GraphSource = None, connection: Connection = None, selection: Selection | None = None
+    graph: GraphSource = None, connection: Connection = None, select: Selection | None = None
 ) -> Inspection:
     """Describe a graph, by default the database's. It is read whole, and nothing is written."""
-    found, origin = read_source(graph, connection, selection)
+    found, origin = read_source(graph, connection, select)
     inputs = FeatureEncoder.fit(found)
     counts: dict[tuple[str, str, str], int] = {r: len(e) for r, e in found.edges.items()}
     return Inspection(
@@ -138,7 +151,9 @@ def _metapaths(graph: Graph) -> list[str]:
 def _label_report(graph: Graph, label: str, inputs: FeatureEncoder) -> LabelReport:
     nodes, used = graph.nodes[label], inputs.columns[label]
     uses = {
-        name: f"feature ({used[name].kind})" if name in used else inputs.skipped[f"{label}.{name}"]
+        name: f"feature (as {used[name].kind})"
+        if name in used
+        else inputs.skipped[f"{label}.{name}"]
         for name in nodes.properties
     }
     others = [] if nodes.other_labels is None else pc.value_counts(nodes.other_labels.flatten())
@@ -167,6 +182,8 @@ def _relation_report(graph: Graph, relation: Relation) -> RelationReport:
     return RelationReport(
         **relation._asdict(),
         count=len(edges),
+        sources=int(np.count_nonzero(np.bincount(edges.source))),
+        targets=int(np.count_nonzero(np.bincount(edges.target))),
         self_loops=loops,
         parallel=int(np.sum(pairs[1:] == pairs[:-1])),
         mirrored=mirrored,
@@ -179,12 +196,18 @@ def _property_reports(columns: Columns, uses: Mapping[str, str]) -> list[Propert
     return [
         PropertyReport(
             name=name,
-            type=str(column.type),
+            type=_type_name(column.type),
             filled=len(column) - column.null_count,
             use=uses.get(name),
         )
         for name, column in columns.items()
     ]
+
+
+def _type_name(kind: pa.DataType) -> str:
+    if is_list(kind):
+        return f"list of {_type_name(kind.value_type)}"
+    return next((name for name, applies in _TYPE_NAMES.items() if applies(kind)), str(kind))
 
 
 def propose_time(columns: Columns) -> str | None:

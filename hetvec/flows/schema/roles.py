@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from hetvec.graph.names import words
+from hetvec.models.base import Texts
 
 Kind = Literal["cause", "symptom", "treatment"]
 
@@ -73,7 +74,7 @@ class Role(BaseModel, frozen=True, extra="forbid"):
 
     name: str = Field(min_length=1, description="The panel's heading.")
     kind: Kind | None = Field(default=None, description="cause, symptom or treatment.")
-    paths: tuple[str, ...] = Field(default=(), description="Patterns from the open node.")
+    paths: Texts = Field(default=(), description="Patterns from the open node.")
     label: str | None = Field(default=None, description="Or a label, ranked by nearness.")
 
     @field_validator("paths")

@@ -10,11 +10,9 @@ from hetvec.connectors.database.connection import Connection
 from hetvec.connectors.database.selection import Selection
 from hetvec.errors import SettingsError
 from hetvec.flows.config import DEFAULT_PATH, Config, read_config
-from hetvec.flows.schema.inspection import Inspection, inspect
+from hetvec.flows.schema.inspection import METAPATHS_SHOWN, Inspection, inspect
 from hetvec.flows.store import disk
 from hetvec.models.walks.metapath2vec import Metapath2VecConfig
-
-_METAPATHS_SHOWN = 12
 
 
 def init(
@@ -49,8 +47,8 @@ def _vectors(found: Inspection, graph: str | Path | None) -> Iterator[str]:
     yield "[settings]"
     yield f"# dim = {Metapath2VecConfig().dim}"
     yield "# metapaths = ["
-    yield from (f"#   {_toml(metapath)}," for metapath in found.metapaths[:_METAPATHS_SHOWN])
-    more = len(found.metapaths[_METAPATHS_SHOWN:])
+    yield from (f"#   {_toml(metapath)}," for metapath in found.metapaths[:METAPATHS_SHOWN])
+    more = len(found.metapaths[METAPATHS_SHOWN:])
     yield f"# ]  # The default has {more:,} more." if more else "# ]"
     yield ""
     yield "[schedule]"
@@ -82,9 +80,11 @@ def _selection(found: Inspection, graph: str | Path | None) -> Iterator[str]:
 
 
 def _tasks(found: Inspection) -> Iterator[str]:
-    if not found.relations:
+    # Where each node of one end has a single partner, there is no further one to predict.
+    open_ended = [r for r in found.relations if r.count - r.parallel > max(r.sources, r.targets)]
+    if not open_ended:
         return
-    smallest = min(found.relations, key=lambda relation: (relation.count < 100, relation.count))
+    smallest = min(open_ended, key=lambda relation: (relation.count < 100, relation.count))
     yield ""
     yield "# A task is scored on held-out data, and is held unless it beats a trivial baseline."
     yield "# [[tasks]]"

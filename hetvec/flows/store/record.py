@@ -30,7 +30,7 @@ class RunRecord(BaseModel, frozen=True):
     id: str
     status: Status = "running"
     message: str = Field(default="", description="Why the run failed, or was held or skipped.")
-    command: str = Field(description="embed, refresh, pretrain, train or associate.")
+    command: str = Field(description="Such as embed, refresh, pretrain or train.")
     name: str | None = Field(default=None, description="What its result is published or stored as.")
     pipeline: str | None = Field(
         default=None, description="The config's name, for a run of the flow."
@@ -64,6 +64,12 @@ class RunRecord(BaseModel, frozen=True):
         default=None, description="When it last became the live run."
     )
     by_hand: bool = Field(default=False, description="A person published it, whatever its score.")
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        """The whole record would fill a notebook's screen."""
+        names = ("id", "status", "command", "method", "name", "message")
+        shown = [(name, getattr(self, name)) for name in names] + [("scores", self.scores[:1])]
+        return [(name, value) for name, value in shown if value]
 
     @property
     def slot(self) -> tuple[str | None, ...]:
