@@ -149,18 +149,19 @@ def test_a_scheduled_run_fires_and_publishes_and_sigterm_stops_everything(
     theirs = {"PREFECT_API_URL": f"{prefect.url}/api", "PREFECT_API_AUTH_STRING": prefect.login}
     with started("-m", "hetvec", "serve", log=log, **theirs) as process:
 
-        def second_run():
+        def recorded(wanted):
             assert process.poll() is None, log.read_text()
-            return len([record for record in runs() if record.name == "scheduled"]) > 1
+            return [record for record in runs() if wanted(record)]
 
-        wait_for(second_run)
+        (first,) = wait_for(lambda: recorded(lambda record: record.name == "scheduled"))
+        Path("hetvec.toml").write_text("wirte = 1")
+        second = wait_for(lambda: recorded(lambda record: "wirte" in record.message))[-1]
         children = process.children(recursive=True)
         process.send_signal(signal.SIGTERM)
         assert process.wait(120) == 0
     wait_for(lambda: gone(children), seconds=30)
 
-    second, first = [record for record in runs() if record.name == "scheduled"][-2:]
-    assert first.finished <= second.started
+    assert open_run(first.id).record.finished <= second.started
     assert publication(database, "scheduled").run == first.id
     assert vectors_in(database, "scheduled") == vectors_of(open_run(first.id).embedding())
     (deployment,) = api.post("/deployments/filter").json()

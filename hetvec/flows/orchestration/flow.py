@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -28,6 +28,7 @@ from hetvec.flows.config import DEFAULT_PATH, Config, read_config
 from hetvec.flows.pipelines.pipeline import Pipeline
 from hetvec.flows.pipelines.worker import WorkerDiedError
 from hetvec.flows.reports import markdown_report, outcome, printable
+from hetvec.flows.store.pruning import pruned_run
 from hetvec.models.registry import validated
 
 # Prefect stores a flow's parameters, so a caller's connection reaches the flow this way instead.
@@ -50,7 +51,6 @@ def hetvec_flow(
         force: Publish even if the graph shrank or the score fell.
         dry_run: Do everything but write to the database.
     """
-    settings = read_config(config) if isinstance(config, str) else validated(Config, config, "key")
     _drop_overdue_runs()
     progress: Any = create_progress_artifact(0, description="Steps done")
     done: set[tuple[int, str]] = set()
@@ -65,9 +65,15 @@ def hetvec_flow(
         update_progress_artifact(progress, min(99, 100 * len(done) / pipeline.step_count))
         return result
 
-    connection = _connection.get() or (settings.secret and _from_block(settings.secret))
     scheduled = runtime.deployment.id is not None
-    pipeline = Pipeline(settings, connection or None, force, dry_run, execute, scheduled=scheduled)
+    try:
+        settings = _settings(config)
+        connection = _connection.get() or (settings.secret and _from_block(settings.secret))
+        pipeline = Pipeline(settings, connection or None, force, dry_run, execute, scheduled)
+    except HetvecError:
+        # Recorded, so that `hetvec runs` shows the night on which the config was broken.
+        with pruned_run("run") if scheduled else nullcontext():
+            raise
     try:
         pipeline.run()
         update_progress_artifact(progress, 100)
@@ -91,6 +97,10 @@ def by_hand(connection: Connection) -> Iterator[None]:
         _connection.reset(token)
         for logger in _RUN_LOGGERS:
             logger.propagate = True
+
+
+def _settings(config: str | dict[str, Any]) -> Config:
+    return read_config(config) if isinstance(config, str) else validated(Config, config, "key")
 
 
 def _say(text: str) -> None:
