@@ -71,12 +71,8 @@ def _sentences(record: RunRecord) -> list[str]:
 
 def notes(record: RunRecord) -> list[str]:
     """What the run's steps had to say."""
-    return [
-        line
-        for report in record.reports.values()
-        if isinstance(report, dict) and "note" in report
-        for line in report["note"].splitlines()
-    ]
+    said = (each.get("note", "") for each in record.reports.values() if isinstance(each, dict))
+    return list(dict.fromkeys(line for note in said for line in note.splitlines()))
 
 
 def _scored(score: Score) -> str:

@@ -59,11 +59,7 @@ def sealing(folder: Path) -> Iterator[Path]:
 
 def verify(folder: Path) -> None:
     """Check that a sealed folder is as it was written."""
-    with reading(folder / _CHECKSUMS):
-        seal = json.loads((folder / _CHECKSUMS).read_bytes())
-        check_format(seal["format"], folder)
-        sums = seal["crc32"]
-    for name, expected in sums.items():
+    for name, expected in _sealed(folder).items():
         with reading(folder / name):
             if _checksum(folder / name) != expected:
                 raise ValueError("its checksum is wrong")
@@ -90,8 +86,9 @@ def check_format(version: int, path: Path) -> None:
 
 
 def digest(path: Path) -> str:
-    """A name for the content of a file, or of a folder's files."""
-    checksums = [_checksum(file) for file in (_files(path) if path.is_dir() else [path])]
+    """A name for the content of a file, or of a folder as it was sealed."""
+    files = [path / name for name in (_CHECKSUMS, *_sealed(path))] if path.is_dir() else [path]
+    checksums = [_checksum(file) for file in sorted(files)]
     return blake2b(str(checksums).encode(), digest_size=8).hexdigest()
 
 
@@ -109,6 +106,13 @@ def remove(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     elif path.exists():
         path.unlink()
+
+
+def _sealed(folder: Path) -> dict[str, int]:
+    with reading(folder / _CHECKSUMS):
+        seal = json.loads((folder / _CHECKSUMS).read_bytes())
+        check_format(seal["format"], folder)
+        return seal["crc32"]
 
 
 def _files(folder: Path) -> list[Path]:
