@@ -7,6 +7,7 @@ COPY hetvec /source/hetvec
 RUN pip install --no-cache-dir /source \
     && useradd --create-home hetvec && install -d -o hetvec /data
 USER hetvec
-ENV HETVEC_HOME=/data
+# Compiled kernels go in the volume too, or each new container would compile them again.
+ENV HETVEC_HOME=/data NUMBA_CACHE_DIR=/data/kernels
 WORKDIR /pipeline
 ENTRYPOINT ["hetvec"]

@@ -1,8 +1,9 @@
-# Neo4j, a Prefect server, the scheduled flow and the dashboard. See docs/docker.md.
+# Neo4j, a Prefect server, the scheduled flow and the dashboard. See docs/operations.md.
 name: hetvec
 
 x-hetvec: &hetvec
   build: .
+  init: true
   restart: unless-stopped
   environment: &hetvec-environment
     NEO4J_URI: bolt://neo4j:7687

@@ -150,7 +150,11 @@ class Pipeline:
             )
             live = next(earlier, None)
         run.update(previous=live)
-        return find_run(live)
+        found = find_run(live)
+        if live and not found:
+            note = f"The gate knows nothing of the live run, {live}, as it is not in this home."
+            run.update(reports={"live": {"note": note}})
+        return found
 
     def _skip(self, job: Job, run: Run, live: Run) -> None:
         message = f"The graph and config are the same as for run {live.id}."
