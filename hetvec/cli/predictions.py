@@ -40,7 +40,6 @@ def train(
 ) -> None:
     """Predict classes or rank links: score on held-out data, then refit on everything."""
     from hetvec.flows.predictions.training import train
-    from hetvec.flows.reports import findings, outcome
 
     result = train(
         method,
@@ -56,7 +55,7 @@ def train(
         **task,
     )
     record = result.record
-    print("\n".join([outcome(record), *findings(record)]))
+    print(result)
     if tested := [score for score in record.scores if score.subset == "test"]:
         baseline = f"{tested[0].baseline_name} baseline"
         print_table(

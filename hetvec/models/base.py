@@ -115,6 +115,9 @@ class LinkProblem:
     `validation` is int32 [pairs, 2], source and target rows, absent from the graph. A refit on
     everything has none; it gets the evaluation fit's `chosen` instead. `evaluating` says that
     edges were held out, so nothing that saw the whole graph may be used.
+
+    Where the relation was derived from records, each edge's record gives it away. `rehearsal` is
+    then a graph that lacks some records, and the pairs that those gave, to learn from instead.
     """
 
     relation: Relation
@@ -122,6 +125,7 @@ class LinkProblem:
     validation: np.ndarray
     evaluating: bool
     chosen: Mapping[str, Any] = field(default_factory=dict)
+    rehearsal: tuple[Graph, np.ndarray] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,12 @@ class Likeness:
         self._queries, self._partners = _centred(queries), _centred(partners)
         self._query_sums = partners_of.T @ self._queries
         self._partner_sums = partners_of @ self._partners
-        self._direct = [] if context is None else [(unit_rows(queries), unit_rows(context))]
+        # Each cosine as a table of queries and a table of partners, to multiply.
+        self.factors = [
+            (self._queries, _direction(self._query_sums)),
+            (_direction(self._partner_sums), self._partners),
+            *([] if context is None else [(unit_rows(queries), unit_rows(context))]),
+        ]
 
     @classmethod
     def of(
@@ -36,33 +41,26 @@ class Likeness:
         vectors, context = embedding.on(graph)[0], embedding.on(graph, context=True)[0]
         return cls(vectors[queries], vectors[partners], partners_of, context[partners])
 
-    def factors(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each cosine as a table of queries and a table of partners, to multiply."""
-        return [
-            (self._queries, _direction(self._query_sums)),
-            (_direction(self._partner_sums), self._partners),
-            *self._direct,
-        ]
-
     def cosines(
         self, queries: np.ndarray, partners: np.ndarray, cold: np.ndarray | None = None
-    ) -> np.ndarray:
-        """[queries, slots, cosines] for partners [queries, slots].
+    ) -> list[np.ndarray]:
+        """Each cosine as [queries, slots], for partners [queries, slots].
 
         With `cold`, each first partner is a known one, seen as if its edge were missing, and the
         queries that `cold` marks are seen with no partners at all.
         """
-        query_sums, partner_sums = self._query_sums[partners], self._partner_sums[queries]
+        lefts = [left[queries] for left, _ in self.factors]
         if cold is not None:
-            query_sums[:, 0] -= self._queries[queries]
-            partner_sums -= self._partners[partners[:, 0]]
-            partner_sums[cold] = 0
-        pairs = [
-            (self._queries[queries], _direction(query_sums)),
-            (_direction(partner_sums), self._partners[partners]),
-            *((left[queries], right[partners]) for left, right in self._direct),
+            others = self._partner_sums[queries] - self._partners[partners[:, 0]]
+            lefts[1] = _direction(others) * ~cold[:, None]
+        found = [
+            (right.take(partners, axis=0) @ left[:, :, None])[:, :, 0]
+            for left, (_, right) in zip(lefts, self.factors, strict=True)
         ]
-        return np.concatenate([right @ left[:, :, None] for left, right in pairs], axis=2)
+        if cold is not None:
+            others = self._query_sums[partners[:, 0]] - lefts[0]
+            found[0][:, 0] = np.vecdot(lefts[0], _direction(others))
+        return found
 
 
 def _centred(vectors: np.ndarray) -> np.ndarray:

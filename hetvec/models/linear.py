@@ -10,7 +10,7 @@ from hetvec.graph.embedding import Embedding, unit_rows
 from hetvec.graph.graph import Graph
 from hetvec.models.base import ClassProblem, Fit, LinkProblem
 from hetvec.models.likeness import Likeness
-from hetvec.models.ranking import known_pairs, partner_matrix, query_first
+from hetvec.models.ranking import partner_matrix, query_first, training_pairs
 
 _PENALTIES = (3.0, 0.3, 0.03, 0.003)
 _USUAL_PENALTY = 0.3
@@ -108,9 +108,8 @@ def rank_vectors(graph: Graph, problem: LinkProblem, embedding: Embedding) -> Fi
 
     The weights are fitted on the validation edges, because the vectors have seen the others.
     """
-    training = known_pairs(graph, problem)[: len(graph.edges[problem.relation])]
-    partners_of = partner_matrix(graph, problem, training)
-    factors = Likeness.of(graph, problem, embedding, partners_of).factors()
+    partners_of = partner_matrix(graph, problem, training_pairs(graph, problem))
+    factors = [*Likeness.of(graph, problem, embedding, partners_of).factors]
     popularity = np.log1p(partners_of.sum(axis=0))[:, None]
     factors.append((np.ones((partners_of.shape[0], 1), np.float32), popularity))
     if len(problem.validation):

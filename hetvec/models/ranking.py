@@ -17,6 +17,8 @@ Predict = Callable[[np.ndarray], np.ndarray]
 Pool = Callable[[int, int], np.ndarray]
 
 _SCORES_PER_BLOCK = 1 << 22
+# For more scores than this, it is quicker to sort their rivals than to count them for each.
+_FEW_TO_COUNT = 8
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,11 +52,16 @@ def pair_matrix(pairs: np.ndarray, shape: tuple[int, int]) -> csr_array:
     return matrix
 
 
+def training_pairs(graph: Graph, problem: LinkProblem) -> np.ndarray:
+    """The graph's edges of the ranked relation, as (query, partner)."""
+    edges = graph.edges[problem.relation]
+    return query_first(problem, np.column_stack([edges.source, edges.target]))
+
+
 def known_pairs(graph: Graph, problem: LinkProblem) -> np.ndarray:
     """The training edges and then the validation edges, as (query, partner)."""
-    edges = graph.edges[problem.relation]
-    pairs = np.concatenate([np.column_stack([edges.source, edges.target]), problem.validation])
-    return query_first(problem, pairs)
+    validation = query_first(problem, problem.validation)
+    return np.concatenate([training_pairs(graph, problem), validation])
 
 
 def partner_matrix(graph: Graph, problem: LinkProblem, pairs: np.ndarray) -> csr_array:
@@ -87,10 +94,19 @@ def blocks(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
 
 
 def middle_ranks(scores: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-    """Each score's rank among the rivals: 1 is best, and a tie takes its middle rank."""
-    ordered = np.sort(rivals)
-    below = np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")
-    return 1 + len(ordered) - below / 2
+    """Each score's rank among the rivals: 1 is best, a tie takes its middle rank, NaN is last."""
+    scores, rivals = np.fmax(scores, -np.inf), np.fmax(rivals, -np.inf)
+    if len(scores) <= _FEW_TO_COUNT:
+        below = np.array([np.count_nonzero([rivals < x, rivals <= x]) for x in scores])
+    else:
+        rivals.sort()
+        below = np.searchsorted(rivals, scores, "left") + np.searchsorted(rivals, scores, "right")
+    return 1 + len(rivals) - below / 2
+
+
+def is_gain(differences: np.ndarray) -> bool:
+    """Whether the mean of paired differences is more than one standard error above zero."""
+    return bool(differences.mean() > differences.std() / np.sqrt(len(differences)))
 
 
 def filtered_ranks(
@@ -99,7 +115,7 @@ def filtered_ranks(
     """Rank each (query, partner) pair among the query's rivals, and count those rivals.
 
     Rivals are all partners, or `pool(query, partner)`, less what `excluded` holds for the query,
-    which must include the pairs themselves. A score that is not a number comes last.
+    which must include the pairs themselves.
     """
     ranks, counts = np.zeros(len(pairs)), np.zeros(len(pairs), np.int64)
     order = np.argsort(pairs[:, 0], kind="stable")
@@ -107,7 +123,6 @@ def filtered_ranks(
     members = (order[start:stop] for start, stop in pairwise([*starts, len(order)]))
     for block in blocks(queries, excluded.shape[1]):
         for query, scores in zip(block, predict(block), strict=True):
-            scores = np.where(np.isnan(scores), -np.inf, scores)
             is_rival = np.ones(len(scores), bool)
             is_rival[row_of(excluded, query)] = False
             own = next(members)

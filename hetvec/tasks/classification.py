@@ -14,20 +14,12 @@ from hetvec.graph.features.conventions import is_list
 from hetvec.graph.graph import Columns, Graph, Relation
 from hetvec.graph.hashing import node_keys
 from hetvec.models.base import Classifier, ClassProblem, Fit
-from hetvec.models.linear import classify_vectors
 from hetvec.models.ranking import blocks
 from hetvec.tasks.dates import Dates
 from hetvec.tasks.giveaways import Giveaway, without_giveaways
 from hetvec.tasks.metrics import Evaluation, class_scores, f1_by, top_classes
 from hetvec.tasks.records.holding import untangled
-from hetvec.tasks.restating import (
-    is_categorical,
-    restating_classes,
-    restating_edge_properties,
-    value_matrix,
-    without,
-    without_edge_properties,
-)
+from hetvec.tasks.restating import Property, is_categorical, restatements, value_matrix, without
 from hetvec.tasks.splits import (
     TEST,
     TRAIN,
@@ -77,17 +69,16 @@ class ClassTrial(Trial):
         train = self._share_of(train, task.label_share, seed)
 
         derived = untangled(graph, target.step.relation)[1] if target.step else []
-        rest = without(graph, label, [target.holder, *derived])
-        restating = [*restating_classes(rest, label, self._targets), *derived]
-        self.dropped = [str(x) if isinstance(x, Relation) else f"{label}.{x}" for x in restating]
-        marker = [self.split.column] if self.split.column and self.split.cutoff is None else []
-        hidden = (target.holder, *restating, *marker)
-        self.whole = without(graph, label, hidden)
+        holder = target.step.relation if target.step else Property(label, target.name)
+        restating = restatements(without(graph, [holder, *derived]), label, self._targets) + derived
+        self.dropped = list(map(str, restating))
+        gone = [holder, *restating]
+        if self.split.column and self.split.cutoff is None:
+            gone.append(Property(label, self.split.column))
+        self.whole = without(graph, gone)
         self.graph = without_future(self.whole, self.split)
-        on_edges = restating_edge_properties(self.whole, label, self._targets)
-        self.dropped += [f"{relation}.{name}" for relation, name in on_edges]
-        self.whole = without_edge_properties(self.whole, on_edges)
-        self.graph = without_edge_properties(self.graph, on_edges)
+        hidden: list[str | Relation] = [each for each in gone if isinstance(each, Relation)]
+        hidden += [each.name for each in gone if isinstance(each, Property) and each.owner == label]
         self.problem = ClassProblem(
             label,
             tuple(map(str, self._values.to_pylist())),
@@ -96,7 +87,7 @@ class ClassTrial(Trial):
             self._truth(train),
             validation,
             self._truth(validation),
-            hidden,
+            tuple(hidden),
         )
 
     def lacking(self, giveaways: list[Giveaway]) -> Self:
@@ -170,6 +161,8 @@ class ClassTrial(Trial):
         return self._fit_threshold(method.classify(graph, problem, pretrained), problem)
 
     def _head(self, graph: Graph, problem: ClassProblem, embedding: Embedding) -> Fit:
+        from hetvec.models.linear import classify_vectors
+
         return self._fit_threshold(classify_vectors(graph, problem, embedding), problem)
 
     def _whole_problem(self) -> ClassProblem:

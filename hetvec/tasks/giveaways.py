@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import bdtrc
 
 from hetvec.graph.features.conventions import why_no_input
 from hetvec.graph.graph import Graph
@@ -15,7 +16,7 @@ from hetvec.graph.naming import node_names
 from hetvec.models.base import ClassProblem
 from hetvec.models.paths.steps import Step
 from hetvec.tasks.records.joins import step_ends
-from hetvec.tasks.restating import descriptions, value_matrix, without
+from hetvec.tasks.restating import Property, descriptions, value_matrix, without
 
 _FEWEST_NODES = 10
 _LEAST_PRECISION = 0.9
@@ -42,8 +43,6 @@ class Giveaway:
 
 def find_giveaways(graph: Graph, problem: ClassProblem) -> list[Giveaway]:
     """Those that the training rows show, the one that tells of most nodes first."""
-    from scipy.stats import binom
-
     truth = csr_array(problem.train_targets, dtype=np.float32)
     sizes, found = problem.train_targets.sum(axis=0), []
     for holder, values in descriptions(graph, problem.label):
@@ -58,9 +57,7 @@ def find_giveaways(graph: Graph, problem: ClassProblem) -> list[Giveaway]:
             & (right >= _LEAST_PRECISION * nodes)
             & (nodes - right <= _ERRORS_LEFT * (1 - usual) * nodes)
         )
-        telling = telling[
-            binom.sf(right[telling] - 1, nodes[telling], usual[telling]) < _MOST_CHANCE
-        ]
+        telling = telling[bdtrc(right[telling] - 1, nodes[telling], usual[telling]) < _MOST_CHANCE]
         texts = _texts(graph, problem.label, holder, column[telling]) if len(telling) else []
         found += [
             Giveaway(
@@ -80,7 +77,7 @@ def without_giveaways(graph: Graph, label: str, found: Sequence[Giveaway]) -> Gr
     """A gap would tell as much, so a property goes whole, as does a relation to one neighbour."""
     for holder in dict.fromkeys(each.holder for each in found):
         if isinstance(holder, str):
-            graph = without(graph, label, [holder])
+            graph = without(graph, [Property(label, holder)])
             continue
         own, other = step_ends(graph, holder)
         kept = ~np.isin(other, [each.column for each in found if each.holder == holder])

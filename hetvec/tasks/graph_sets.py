@@ -21,7 +21,7 @@ from hetvec.graph.subtrees import shapes
 from hetvec.models.sets.members import discrete
 from hetvec.models.sets.problem import GraphProblem
 from hetvec.tasks.classification import ClassTrial
-from hetvec.tasks.restating import restating_classes, without
+from hetvec.tasks.restating import Property, restatements, without
 from hetvec.tasks.splits import draws
 from hetvec.tasks.targets import find_target
 from hetvec.tasks.task import Task
@@ -70,19 +70,19 @@ class GraphTrial(ClassTrial):
             graph = _with_groups_split(graph, graphs.label, name, task, seed)
             task = task.model_copy(update={"split": name})
         super().__init__(graph, task, seed)
-        for label, name in self._restating_members(graphs):
-            self.dropped.append(f"{label}.{name}")
-            self.graph, self.whole = (without(x, label, [name]) for x in (self.graph, self.whole))
+        restating = self._restating_members(graphs)
+        self.dropped += map(str, restating)
+        self.graph, self.whole = (without(x, restating) for x in (self.graph, self.whole))
         held_out = np.concatenate([self.problem.validation, self._test])
         self.problem = GraphProblem(**vars(self.problem), graphs=graphs, held_out=held_out)
 
-    def _restating_members(self, graphs: GraphSet) -> list[tuple[str, str]]:
+    def _restating_members(self, graphs: GraphSet) -> list[Property]:
         """The members' properties that carry their graph's class."""
         ids = self.whole.nodes[self.label].ids
         return [
-            (label, name)
+            Property(label, name)
             for label, name, values in graphs.whole_graph_properties(self.whole)
-            if restating_classes(
+            if restatements(
                 Graph({self.label: Nodes(ids, {name: values})}, {}), self.label, self._targets
             )
         ]

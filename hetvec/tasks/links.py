@@ -12,7 +12,6 @@ from hetvec.graph.embedding import Embedding
 from hetvec.graph.graph import Graph, Relation
 from hetvec.graph.hashing import node_keys
 from hetvec.models.base import Fit, LinkProblem, Ranker
-from hetvec.models.linear import rank_vectors
 from hetvec.models.ranking import (
     end_labels,
     filtered_ranks,
@@ -25,7 +24,7 @@ from hetvec.tasks.candidates import best_partners, given_candidates, listed, nam
 from hetvec.tasks.metrics import Evaluation, rank_evaluation
 from hetvec.tasks.records import holding
 from hetvec.tasks.records.counts import Records
-from hetvec.tasks.restating import restating_classes, restating_links, without
+from hetvec.tasks.restating import Restatement, restatements, restating_links, without
 from hetvec.tasks.splits import (
     TEST,
     TRAIN,
@@ -99,10 +98,10 @@ class LinkTrial(Trial):
         elif task.namesakes:
             self._pool = namesakes(graph, self._labels[1], task.namesakes)
 
-        self.whole, self.dropped = _without_restatements(graph, relation)
+        self.whole, restating = _without_restatements(graph, relation)
         self._derivation, derived = holding.untangled(self.whole, relation, task.records)
-        self.whole = without(self.whole, relation.source, derived)
-        self.dropped += map(str, derived)
+        self.whole = without(self.whole, derived)
+        self.dropped = [str(each) for each in restating + derived]
 
         oriented = query_first(self.problem, pairs)
         self.split, parts, is_scored, seen = self._hold_out(graph, task, oriented)
@@ -237,9 +236,15 @@ class LinkTrial(Trial):
     def _learn(
         self, method: Ranker, graph: Graph, problem: LinkProblem, pretrained: Path | None
     ) -> Fit:
+        if self._derivation:
+            held = [self.problem.validation, query_first(problem, self._test)]
+            pairs = held[0] if problem.evaluating else np.concatenate(held)
+            problem = replace(problem, rehearsal=(self.graph, pairs))
         return method.rank(graph, problem, pretrained)
 
     def _head(self, graph: Graph, problem: LinkProblem, embedding: Embedding) -> Fit:
+        from hetvec.models.linear import rank_vectors
+
         return rank_vectors(graph, problem, embedding)
 
     def _whole_problem(self) -> LinkProblem:
@@ -271,14 +276,10 @@ def _together(keys: np.ndarray, parts: np.ndarray, rule: np.ufunc) -> np.ndarray
     return shared[pair]
 
 
-def _without_restatements(graph: Graph, relation: Relation) -> tuple[Graph, list[str]]:
+def _without_restatements(graph: Graph, relation: Relation) -> tuple[Graph, list[Restatement]]:
     """Drop mirror relations, and at either end whatever names a node's partners."""
-    mirrors = restating_links(graph, relation)
-    dropped = list(map(str, mirrors))
-    graph = without(graph, relation.source, mirrors)
+    found: list[Restatement] = [*restating_links(graph, relation)]
     joined = graph.matrix(relation)
     for label, partners in ((relation.source, joined), (relation.target, joined.T.tocsr())):
-        found = restating_classes(without(graph, label, [relation]), label, partners)
-        dropped += [str(x) if isinstance(x, Relation) else f"{label}.{x}" for x in found]
-        graph = without(graph, label, found)
-    return graph, dropped
+        found += restatements(without(graph, [relation, *found]), label, partners)
+    return without(graph, found), found

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
-from hetvec.models.ranking import middle_ranks
+from hetvec.models.ranking import blocks, is_gain, middle_ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +29,11 @@ class Evaluation:
     baseline_values: np.ndarray
     cold: Evaluation | None = None
     unjoined: Evaluation | None = None
+
+    @property
+    def beats_baseline(self) -> bool:
+        """By more than one standard error, item by item."""
+        return is_gain(self.values - self.baseline_values)
 
     def summary(self) -> dict[str, Any]:
         """Everything but the arrays, as JSON values."""
@@ -86,6 +90,11 @@ def f1_by(axis: int | None, decided: np.ndarray, truth: np.ndarray) -> np.ndarra
     return 2 * (decided & truth).sum(axis) / np.maximum(decided.sum(axis) + truth.sum(axis), 1)
 
 
+def top_class_f1(chances: np.ndarray, truth: np.ndarray) -> float:
+    """Micro F1 given each row's number of classes. With one a row, that is the accuracy."""
+    return float(f1_by(None, top_classes(chances, truth.sum(axis=1)), truth))
+
+
 def top_classes(chances: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Mark each row's `counts[row]` likeliest classes."""
     places = np.argsort(np.argsort(-chances, axis=1, kind="stable"), axis=1)
@@ -118,9 +127,11 @@ def class_scores(
     ]
     if areas:
         scores["auroc"] = np.mean(areas)
-    true_ahead = rankdata(np.where(truth, -chances, np.inf), axis=1) - 1
-    ranks = (rankdata(-chances, axis=1) - true_ahead)[truth]
-    rows = np.nonzero(truth)[0]
+    rows, classes = np.nonzero(truth)
+    ranks = np.ones(len(rows))
+    for part in blocks(np.arange(len(rows)), truth.shape[1]):
+        ahead = (1 + np.sign(chances[rows[part]] - chances[rows[part], classes[part], None])) / 2
+        ranks[part] += ahead.sum(axis=1, where=~truth[rows[part]])
     ranked = rank_scores(ranks, (~truth).sum(axis=1)[rows], rows)
     scores |= {name: ranked[name] for name in ("mrr", "ndcg")}
     return {name: float(value) for name, value in scores.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +13,29 @@ from hetvec.graph.features.conventions import is_list
 from hetvec.graph.graph import Graph, Relation
 from hetvec.models.paths.steps import Step
 from hetvec.models.ranking import pair_matrix
+from hetvec.tasks.records.joins import step_ends, step_matrix, steps_from
 
 # A restatement is another name for the classes. Something with many more values than there are
 # classes, such as authors who each keep to one field, is evidence.
 _VALUES_PER_CLASS = 3
-_ROWS_PER_VALUE = 3
+# Only a value that comes again shows what it means. With one value a row, as a foreign key has,
+# a fixed number of repeats is enough.
+_REPEATS_PER_VALUE, _ENOUGH_REPEATS = 2, 20
 _ERRORS_LEFT = 0.1
+_MOST_PAIRS_PER_ROW = 10_000
+
+
+class Property(NamedTuple):
+    """A property of a label's nodes or of a relation's edges."""
+
+    owner: str | Relation
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.owner}.{self.name}"
+
+
+Restatement = Property | Relation
 
 
 def value_matrix(column: pa.Array) -> tuple[csr_array, pa.Array]:
@@ -45,47 +62,32 @@ def is_categorical(column: pa.Array) -> bool:
     return not (pa.types.is_nested(inner) or pa.types.is_floating(inner))
 
 
-def restating_classes(graph: Graph, label: str, targets: csr_array) -> list[str | Relation]:
-    """A label's properties and relations from which the 0/1 rows x classes can be read off."""
+def restatements(graph: Graph, label: str, targets: csr_array) -> list[Restatement]:
+    """What of a label and of its edges the 0/1 rows x classes can be read off."""
     known = np.flatnonzero(np.diff(targets.indptr))
     truth = targets[known]
-    found = (
-        holder if isinstance(holder, str) else holder.relation
-        for holder, values in descriptions(graph, label)
-        if _gives(values[known], truth)
-    )
-    return list(dict.fromkeys(found))
+
+    def telling(offered: Iterable[tuple[Any, csr_array]]) -> list[Any]:
+        return [holder for holder, values in offered if _gives(values[known], truth)]
+
+    found: list[Restatement] = [
+        Property(label, holder) if isinstance(holder, str) else holder.relation
+        for holder in telling(descriptions(graph, label))
+    ]
+    most = _VALUES_PER_CLASS * targets.shape[1]
+    return list(dict.fromkeys(found + telling(_edge_values(without(graph, found), label, most))))
 
 
-def restating_edge_properties(
-    graph: Graph, label: str, targets: csr_array
-) -> list[tuple[Relation, str]]:
-    """As `restating_classes`, for the properties of the label's edges, which some networks read."""
-    known, found = np.flatnonzero(np.diff(targets.indptr)), []
-    for relation, edges in graph.edges.items():
-        ends = zip(relation[::2], (edges.source, edges.target), strict=True)
-        for rows, (name, column) in product(
-            (x for end, x in ends if end == label), edges.properties.items()
-        ):
+def _edge_values(graph: Graph, label: str, most: int) -> Iterator[tuple[Property, csr_array]]:
+    """The properties of a label's edges, which some networks read, as 0/1 rows x values."""
+    for step in steps_from(graph, label):
+        for name, column in graph.edges[step.relation].properties.items():
             # A glance spares sorting millions of weights.
-            most = _VALUES_PER_CLASS * targets.shape[1]
             if is_categorical(column) and len(value_matrix(column[:10_000])[1]) <= most:
                 values = value_matrix(column)[0].tocoo()
-                own = pair_matrix(
-                    np.column_stack([rows[values.row], values.col]),
-                    (targets.shape[0], values.shape[1]),
-                )
-                if _gives(own[known], targets[known]):
-                    found.append((relation, name))
-    return list(dict.fromkeys(found))
-
-
-def without_edge_properties(graph: Graph, hidden: Iterable[tuple[Relation, str]]) -> Graph:
-    for relation, name in hidden:
-        edges = graph.edges[relation]
-        columns = {key: column for key, column in edges.properties.items() if key != name}
-        graph = graph.with_edges(relation, replace(edges, properties=columns))
-    return graph
+                pairs = np.column_stack([step_ends(graph, step)[0][values.row], values.col])
+                shape = len(graph.nodes[label]), values.shape[1]
+                yield Property(step.relation, name), pair_matrix(pairs, shape)
 
 
 def descriptions(graph: Graph, label: str) -> Iterator[tuple[str | Step, csr_array]]:
@@ -93,11 +95,8 @@ def descriptions(graph: Graph, label: str) -> Iterator[tuple[str | Step, csr_arr
     for name, column in graph.nodes[label].properties.items():
         if is_categorical(column):
             yield name, value_matrix(column)[0]
-    for relation in graph.edges:
-        if relation.source == label:
-            yield Step(relation, True), graph.matrix(relation)
-        if relation.target == label:
-            yield Step(relation, False), graph.matrix(relation).T.tocsr()
+    for step in steps_from(graph, label):
+        yield step, step_matrix(graph, step)
 
 
 def _gives(values: csr_array, truth: csr_array) -> bool:
@@ -114,17 +113,21 @@ def _gives(values: csr_array, truth: csr_array) -> bool:
 def _translates(values: csr_array, truth: csr_array) -> bool:
     """Whether reading each value as one class removes nearly all of a constant guess's errors."""
     rows, width = values.shape
-    if rows < _ROWS_PER_VALUE * np.count_nonzero(values.sum(axis=0)):
+    distinct = np.count_nonzero(values.sum(axis=0))
+    repeats = rows - distinct
+    is_key = values.nnz == rows and repeats >= _ENOUGH_REPEATS
+    if repeats < _REPEATS_PER_VALUE * distinct and not is_key:
         return False
     sizes = truth.sum(axis=0).astype(np.float64)
-    together = csr_array(values.T @ truth, dtype=np.float64)
+    modest = np.diff(values.indptr) * np.diff(truth.indptr).astype(int) <= _MOST_PAIRS_PER_ROW
+    together = csr_array(values[modest].T @ truth[modest], dtype=np.float64)
     # Of two classes that always come with a value, the rarer is the one that it names.
     together.data -= sizes[together.indices] / (rows + 1)
     meaning = np.column_stack([np.arange(width), together.argmax(axis=1)])
     read = (values @ pair_matrix(meaning, (width, truth.shape[1]))).sign()
     errors = np.count_nonzero(abs(read - truth).sum(axis=1))
     alone = truth[np.diff(truth.indptr) == 1]
-    return errors < _ERRORS_LEFT * (rows - alone.sum(axis=0).max())
+    return errors < _ERRORS_LEFT * min(rows - alone.sum(axis=0).max(), 1.5 * repeats)
 
 
 def restating_links(graph: Graph, relation: Relation) -> list[Relation]:
@@ -142,13 +145,16 @@ def restating_links(graph: Graph, relation: Relation) -> list[Relation]:
     return found
 
 
-def without(graph: Graph, label: str, hidden: Iterable[str | Relation]) -> Graph:
-    """Remove relations, and properties of one label."""
+def without(graph: Graph, hidden: Iterable[Restatement]) -> Graph:
+    """Remove relations and properties."""
     gone = set(hidden)
-    nodes = graph.nodes[label]
-    columns = {name: column for name, column in nodes.properties.items() if name not in gone}
+
+    def stripped(owner: str | Relation, own: Any) -> Any:
+        columns = {name: x for name, x in own.properties.items() if (owner, name) not in gone}
+        return replace(own, properties=columns)
+
     return replace(
         graph,
-        nodes={**graph.nodes, label: replace(nodes, properties=columns)},
-        edges={relation: edges for relation, edges in graph.edges.items() if relation not in gone},
+        nodes={label: stripped(label, own) for label, own in graph.nodes.items()},
+        edges={each: stripped(each, own) for each, own in graph.edges.items() if each not in gone},
     )

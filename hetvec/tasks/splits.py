@@ -119,7 +119,12 @@ def _by_time(task: Task, columns: Columns) -> Split:
 
     cutoff = start_of_last(task.test_share)
     parts = np.full(len(times), TRAIN, np.int8)
-    parts[times >= start_of_last(task.test_share + task.validation_share)] = VALIDATION
+    start = start_of_last(task.test_share + task.validation_share)
+    if start == cutoff and task.validation_share:
+        # Coarse times, such as years, leave no room. The last one serves, unless it is most of all.
+        past = dated[dated < cutoff]
+        start = past[-1] if past[-1] > past[len(past) // 2] else cutoff
+    parts[times >= start] = VALIDATION
     parts[times >= cutoff] = TEST
     return Split("time", parts, name, cutoff)
 

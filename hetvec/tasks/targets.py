@@ -20,10 +20,6 @@ class Target:
     name: str
     step: Step | None = None
 
-    @property
-    def holder(self) -> str | Relation:
-        return self.step.relation if self.step else self.name
-
     def column(self, graph: Graph, absent: str | None = None) -> pa.Array:
         """Each node's class or null. A step gives ids, in lists if any node has several.
 

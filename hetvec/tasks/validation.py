@@ -14,7 +14,7 @@ from hetvec.errors import InputError
 from hetvec.graph.hashing import node_keys
 from hetvec.models.base import ClassProblem, Method
 from hetvec.models.ranking import validation_mrr
-from hetvec.tasks.metrics import f1_by, top_classes
+from hetvec.tasks.metrics import top_class_f1
 from hetvec.tasks.splits import draws, pair_keys
 from hetvec.tasks.trial import Trial
 
@@ -40,8 +40,7 @@ def validation_score(trial: Trial, method: Method, pretrained: Path | None = Non
     if isinstance(problem, ClassProblem):
         _hold_out_rows(inner, method.compute.seed)
         chances = inner.fit(method, pretrained).predict(problem.validation)
-        truth = problem.validation_targets
-        return float(f1_by(None, top_classes(chances, truth.sum(axis=1)), truth))
+        return top_class_f1(chances, problem.validation_targets)
     _hold_out_edges(inner, method.compute.seed)
     return validation_mrr(trial.graph, problem)(inner.fit(method, pretrained).predict)
 

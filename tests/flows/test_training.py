@@ -63,6 +63,14 @@ def test_every_node_gets_a_class_and_what_restates_it_is_reported():
     assert "restating the target: Disease.label" in printed
 
 
+def test_a_score_that_may_be_chance_says_so():
+    graph = clinic()
+    graph.nodes["Disease"].properties["rare"] = pa.array(np.arange(120) == 0)
+    for name, is_doubted in [("label", False), ("rare", True)]:
+        printed = str(hetvec.train(graph=graph, classify=f"Disease.{name}", settings=QUICK))
+        assert ("do not show that this is any better" in printed) == is_doubted
+
+
 def test_a_seed_gives_the_same_links_again(graph):
     first, second = (hetvec.train(graph=graph, link="TREATS", settings=QUICK) for _ in range(2))
     assert first.predictions.equals(second.predictions)
@@ -129,6 +137,7 @@ def test_explain_lists_real_paths():
         ("train --link TREATS --set embedding=word2vec", "Unknown method 'word2vec'"),
         ("train --link TREATS --candidates nowhere.csv", "no file nowhere.csv"),
         ("train metapath2vec --link TREATS --pretrained x", "cannot be fine-tuned"),
+        ("train grale --classify Disease.label --pretrained x", "cannot be fine-tuned"),
         ("train --classify Disease.label --split cold", "link only"),
         ("compare --link TREATS --set walks=3", "Unknown setting 'walks'"),
         ("explain drug0 Drug:drug0", "same node"),

@@ -16,7 +16,7 @@ SEEDS = st.integers(0, 2**16)
 @given(SEEDS)
 def test_a_filtered_rank_counts_better_rivals_and_half_the_ties(seed):
     rng = np.random.default_rng(seed)
-    scores, true = rng.integers(4, size=(6, 9)).astype(np.float32), rng.random((6, 9)) < 0.3
+    scores, true = rng.integers(4, size=(6, 27)).astype(np.float32), rng.random((6, 27)) < 0.3
     pairs = rng.permutation(np.argwhere(true))
     ranks, rivals = filtered_ranks(lambda rows: scores[rows], pairs, csr_array(true))
     for (query, partner), rank, count in zip(pairs, ranks, rivals, strict=True):

@@ -96,6 +96,13 @@ def test_a_time_split_hides_the_future_but_for_what_a_new_node_arrives_with():
     assert len(trial.whole.edges[cites]) == 3
 
 
+def test_whole_years_still_leave_one_to_validate_on():
+    years = np.repeat([2001, 2002, 2003, 2004], [30, 20, 20, 50])
+    graph = with_columns(clinic(), "Disease", year=years)
+    trial = prepare(graph, Task(classify="Disease.label", split="time"))
+    assert [set(years[x]) for x in (trial.problem.validation, trial._test)] == [{2003}, {2004}]
+
+
 def test_a_split_column_is_followed_and_is_no_input():
     graph = with_columns(clinic(), "Disease", fold=np.resize(["train", "val", "test", None], 120))
     trial = prepare(graph, Task(classify="Disease.label", split="fold"))
@@ -141,6 +148,21 @@ def test_a_class_that_was_copied_onto_edges_is_dropped_there():
     trial = prepare(graph, Task(classify="Disease.label"))
     assert trial.dropped == ["Drug.TREATS.Disease.group"]
     assert [list(x.edges[TREATS].properties) for x in (trial.graph, trial.whole)] == [["dose"]] * 2
+
+
+def test_a_foreign_key_on_either_nodes_or_edges_is_dropped_for_links():
+    supplier = np.arange(77) % 29
+    graph = make_graph(
+        {"Product": 77, "Supplier": 29, "Order": 1},
+        {
+            "Supplier.SUPPLIES.Product": np.column_stack([supplier, np.arange(77)]),
+            "Order.HAS.Product": [(0, row) for row in range(77)],
+        },
+    )
+    with_columns(graph, "Product", supplier=supplier, shelf=np.arange(77) % 31, code=np.arange(77))
+    graph.edges[Relation("Order", "HAS", "Product")].properties["by"] = pa.array(supplier)
+    trial = prepare(graph, Task(link="SUPPLIES"))
+    assert trial.dropped == ["Product.supplier", "Order.HAS.Product.by"]
 
 
 def test_an_edge_that_only_a_rare_class_has_restates_it():

@@ -25,7 +25,7 @@ from hetvec.flows.source import GraphSource, read_source
 from hetvec.models import registry
 from hetvec.models.base import ClassProblem, Encoder, Fit, Method, Objective
 from hetvec.progress import progress
-from hetvec.tasks.metrics import Evaluation, f1_by, top_classes
+from hetvec.tasks.metrics import Evaluation, top_class_f1
 from hetvec.tasks.noise import RATES, noisy_trials
 from hetvec.tasks.trial import Trial
 
@@ -148,10 +148,8 @@ def _validation(trial: Trial, fit: Fit) -> float | None:
     if not isinstance(problem, ClassProblem):
         # A finished ranker has taken the validation edges in, so only its training can tell.
         return max((score for _, score in fit.report.get("validation", ())), default=None)
-    if not len(truth := problem.validation_targets):
-        return None
-    chosen = top_classes(fit.predict(problem.validation), truth.sum(axis=1))
-    return float(f1_by(None, chosen, truth))
+    truth = problem.validation_targets
+    return top_class_f1(fit.predict(problem.validation), truth) if len(truth) else None
 
 
 def _rows(

@@ -57,14 +57,15 @@ class TrainSpec(Task, frozen=True):
         method = registry.lookup(name)
         if name not in able:
             raise SettingsError(f"{name} cannot {self}. Choose one of: {', '.join(able)}.")
-        if self.pretrained and not issubclass(method, kind):
+        is_network = issubclass(method, Encoder | Objective)
+        if self.pretrained and not (is_network and issubclass(method, kind)):
             raise SettingsError(f"{name} cannot be fine-tuned. Use hgt, or leave out --pretrained.")
         if kind is Ranker and self.settings.get("pretrained"):
             raise SettingsError(
                 f"{name}'s stored encoder may have seen the held-out edges, so it cannot be scored "
                 "on links. Leave out the setting pretrained."
             )
-        if self.workers > 1 and not issubclass(method, Encoder | Objective):
+        if self.workers > 1 and not is_network:
             raise SettingsError(f"{name} trains in one process. Use hgt, or leave out --workers.")
         check_workers(self.workers)
         return registry.create(name, Method, self.settings, compute)

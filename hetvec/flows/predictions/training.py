@@ -15,7 +15,7 @@ from hetvec.connectors.files.headers import read_listing
 from hetvec.connectors.files.output import check_output, write_table
 from hetvec.errors import HetvecError, InputError
 from hetvec.flows.predictions.train_spec import TrainSpec
-from hetvec.flows.reports import task_note
+from hetvec.flows.reports import findings, outcome, task_note
 from hetvec.flows.resources import check_memory
 from hetvec.flows.source import GraphSource, read_source, selection_for
 from hetvec.flows.steps import Step, run_step
@@ -50,6 +50,9 @@ class Trained:
     record: RunRecord
     predictions: pa.Table
     published: Published | None = None
+
+    def __str__(self) -> str:
+        return "\n".join([outcome(self.record), *findings(self.record)])
 
 
 def train(
@@ -187,8 +190,12 @@ def evaluated(run: Run, spec: TrainSpec, graph: Graph, compute: Compute) -> tupl
     fit = trial.fit(method, stored_encoder(spec))
     evaluation = trial.score(fit)
     record_evaluation(run, evaluation)
-    notes = {} if evaluation.scores else {"note": "There is too little data to hold any out."}
-    run.update(reports={"evaluate": {**fit.report, **notes, "chosen": dict(fit.chosen)}})
+    run.update(reports={"evaluate": {**fit.report, "chosen": dict(fit.chosen)}})
+    if not evaluation.scores:
+        run.update(reports={"score": {"note": "There is too little data to hold any out."}})
+    elif not evaluation.beats_baseline:
+        note = "The test cases do not show that this is any better than the baseline."
+        run.update(reports={"score": {"note": note}})
     if evaluation.scores and isinstance(trial, ClassTrial):
         _score_without_giveaways(run, spec, trial, replace(compute, checkpoint=None))
     return trial, fit

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from hetvec.models.base import Settings
+from hetvec.models.base import Settings, Texts
 
 Moment = int | float | datetime | date | str
 
@@ -14,7 +14,7 @@ class PairSpec(Settings, frozen=True):
     source: str = Field(description="The label of each pair's first node.")
     target: str = Field(description="The label of its second.")
     through: str | None = Field(default=None, description="The records; else found in the schema.")
-    via: tuple[str, ...] = Field(default=(), description="Follow only these relationship types.")
+    via: Texts = Field(default=(), description="Follow only these relationship types.")
 
 
 class AssociateSpec(PairSpec, frozen=True):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from hetvec.errors import SettingsError
 from hetvec.models.base import Builder, ClassProblem, Fit
 from hetvec.models.training.settings import FeatureSettings
 
@@ -50,8 +49,6 @@ class Grale(Builder[GraleConfig]):
     def classify(self, graph: Graph, problem: ClassProblem, pretrained: Path | None = None) -> Fit:
         from hetvec.models.grale.fitting import fit_grale
 
-        if pretrained:
-            raise SettingsError("grale cannot be fine-tuned. Use hgt, or leave out --pretrained.")
         return fit_grale(graph, problem, self.config, self.compute.seed)
 
     def memory_needed(self, graph: Graph) -> int:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from hetvec.errors import SettingsError
 from hetvec.models.base import Classifier, ClassProblem, Fit, Settings
 
 if TYPE_CHECKING:
@@ -47,10 +46,6 @@ class LabelPropagation(Classifier[LabelPropagationConfig]):
     def classify(self, graph: Graph, problem: ClassProblem, pretrained: Path | None = None) -> Fit:
         from hetvec.models.label_propagation.fitting import fit_labels
 
-        if pretrained:
-            raise SettingsError(
-                "label-propagation cannot be fine-tuned. Use hgt, or leave out --pretrained."
-            )
         return fit_labels(graph, problem, self.config)
 
     def memory_needed(self, graph: Graph) -> int:

@@ -1,6 +1,7 @@
 """Which partners come together, with each one's overlap with the others taken out."""
 
 import numpy as np
+from scipy.linalg import cholesky, lapack
 from scipy.sparse import csr_array
 
 PENALTY = 10.0
@@ -23,7 +24,11 @@ class Companions:
         self._column[kept] = np.arange(len(kept))
         self._known = csr_array(partners_of[:, kept])
         gram = (self._known.T @ self._known).toarray() + PENALTY * np.eye(len(kept))
-        self._inverse = np.pad(np.linalg.inv(gram), (0, 1)).astype(np.float32)
+        # From the Cholesky factor, in a third of a general inverse's time. It fills one triangle.
+        half = lapack.dpotri(cholesky(gram, overwrite_a=True), overwrite_c=True)[0].astype(
+            np.float32
+        )
+        self._inverse = np.pad(half + np.triu(half, 1).T, (0, 1))
 
     def scores(
         self, queries: np.ndarray, partners: np.ndarray, cold: np.ndarray | None = None

@@ -1,112 +1,127 @@
-"""Train the path ranker, choosing on validation edges, and predict with it."""
+"""Train the path ranker, choosing on validation edges."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
-from threadpoolctl import threadpool_limits
 
 from hetvec.graph.graph import Edges, Graph
 from hetvec.models.base import Compute, Fit, LinkProblem
-from hetvec.models.parallel import in_parallel
-from hetvec.models.paths.counting import Cases
+from hetvec.models.paths.counting import Cases, side_by_side
 from hetvec.models.paths.evidence import Evidence
 from hetvec.models.paths.method import PathsConfig
 from hetvec.models.paths.network import Lists, Network, merged, training
-from hetvec.models.ranking import ShortlistFit, end_labels, known_pairs, query_first
+from hetvec.models.paths.scoring import Scorer
+from hetvec.models.ranking import ShortlistFit, end_labels, is_gain, known_pairs, query_first
 
 _MOST_CASES, _MOST_VALIDATION_CASES = 5000, 1000
-_ENOUGH_TO_CHOOSE = 30
+_ENOUGH_TO_CHOOSE, _ENOUGH_TO_REHEARSE = 30, 150
 _COLD_SHARE = 0.25
 _SHORTLISTED, _DRAWN = 96, 24
-_USUAL_EPOCHS, _PATIENCE = 10, 4
-_NETWORKS = 4
-_FEWEST_SLOTS, _MOST_SLOTS, _SLOTS_PER_JOB = 64, 512, 3_000_000
-_SLOTS_PER_TASK = 16_384
+_USUAL_EPOCHS, _PATIENCE = 10, 3
+# A later epoch is better only if it lowers the loss by this share.
+_WORTHWHILE = 0.002
+_NETWORKS = 2
 
 
 @dataclass(frozen=True, eq=False)
 class _Attempt:
-    """A network's mean validation loss by epoch, and each list's loss at the best one."""
+    """A network's mean validation loss by epoch, its best epoch, and each list's loss there."""
 
     curve: list[float]
+    epochs: int
     losses: np.ndarray
-
-    @property
-    def epochs(self) -> int:
-        return int(np.argmin(self.curve)) + 1
 
 
 def fit_paths(graph: Graph, problem: LinkProblem, config: PathsConfig, compute: Compute) -> Fit:
     """Choose on the validation edges, then fit them too: a hidden edge needs no other graph."""
-    rng = np.random.default_rng(compute.seed)
-    pairs, known = known_pairs(graph, problem), len(graph.edges[problem.relation])
-    loops_too = len(set(end_labels(problem))) == 2
-    train = _cases(pairs[:known], _MOST_CASES, loops_too, rng)
-    validation = _cases(pairs[known:], _MOST_VALIDATION_CASES, loops_too, rng)
-    if not len(train):
+    rng, pairs = np.random.default_rng(compute.seed), known_pairs(graph, problem)
+    whole = graph.with_edges(problem.relation, Edges(*query_first(problem, pairs).T))
+    if problem.rehearsal and len(problem.rehearsal[1]) >= _ENOUGH_TO_REHEARSE:
+        taught_on, (cases, taught) = problem.rehearsal[0], _new_cases(problem, rng)
+    else:
+        taught_on, (cases, taught) = whole, _hidden_cases(pairs, problem, rng)
+    if not taught:
         width = len(graph.nodes[end_labels(problem)[1]])
         return Fit(lambda rows: np.zeros((len(rows), width), np.float32))
-    graph = graph.with_edges(problem.relation, Edges(*query_first(problem, pairs).T))
-    evidence = Evidence(graph, problem, config, train)
 
-    can_choose = len(problem.validation) >= _ENOUGH_TO_CHOOSE and len(validation) > 0
+    evidence = Evidence(taught_on, problem, config, cases[:taught])
+    can_choose = len(problem.validation) >= _ENOUGH_TO_CHOOSE and len(cases) > taught
     chosen = {"epochs": min(_USUAL_EPOCHS, config.epochs), "embedding": False, **problem.chosen}
     plain_width = evidence.width
     if can_choose or chosen["embedding"]:
-        others = {each: edges for each, edges in graph.edges.items() if each != problem.relation}
-        evidence.use_embedding(config.embed(replace(graph, edges=others), compute))
-    lists = _lists(evidence, [train, validation], rng)
-    centre, scale = lists.standardise()
+        evidence.embed(compute)
+    lists = _lists(evidence, cases, rng)
+    centre, scale = lists.scaling()
 
+    def epochs(lists: Lists, width: int, number: int) -> Iterator[Network]:
+        own = np.random.default_rng([compute.seed, number])
+        return training(lists, centre[:width], scale[:width], own)
+
+    def attempt(width: int) -> _Attempt:
+        return _attempt(islice(epochs(lists[:taught], width, 0), config.epochs), lists[taught:])
+
+    def member(number: int) -> Network:
+        return next(islice(epochs(lists, evidence.width, number), chosen["epochs"] - 1, None))
+
+    lists = lists.focused(next(epochs(lists, plain_width, _NETWORKS)))
     report: dict[str, Any] = {"device": "cpu"}
     if can_choose:
-        split = lists[: len(train)], lists[len(train) :]
-        widths = dict.fromkeys([plain_width, lists.width])
-        plain, *with_embedding = _each(
-            lambda width: _attempt(*split, width, config.epochs, compute.seed), widths
-        )
-        best = next((each for each in with_embedding if _improves(each, plain)), plain)
+        plain, *with_embedding = side_by_side(attempt, sorted({plain_width, evidence.width}))
+        best = next((x for x in with_embedding if is_gain(plain.losses - x.losses)), plain)
         chosen = {"epochs": best.epochs, "embedding": best is not plain}
         report["validation"] = {"losses": best.curve}
     if not chosen["embedding"]:
-        evidence.use_embedding(None)
-    width = evidence.width
-
-    def member(number: int) -> Network:
-        networks = training(lists, width, np.random.default_rng([compute.seed, number]))
-        return next(islice(networks, chosen["epochs"] - 1, None))
-
-    network = merged(_each(member, range(_NETWORKS)))
+        evidence.embedding = None
+    network = merged(side_by_side(member, range(_NETWORKS)))
     report["meta_paths"] = _importances(network, lists, evidence.metapaths)
-    scorer = _Scorer(evidence, network.on_raw(centre[:width], scale[:width]))
+
+    if taught_on is not whole:
+        rehearsed, evidence = evidence, Evidence(whole, problem, config, evidence)
+        if rehearsed.embedding:
+            evidence.embed(compute)
+    scorer = Scorer(evidence, network)
     return ShortlistFit(
         scorer.predict, chosen, report, shortlist=scorer.shortlist, score_given=scorer.score_given
     )
 
 
-def _each(work: Callable[[Any], Any], jobs: Iterable[Any]) -> list[Any]:
-    """The products are tiny, so BLAS's own threads would only make these wait for one another."""
-    with threadpool_limits(1):
-        return list(in_parallel(work, jobs))
+def _hidden_cases(
+    pairs: np.ndarray, problem: LinkProblem, rng: np.random.Generator
+) -> tuple[Cases, int]:
+    """Samples of the training and then the validation edges, and how many the former are.
+
+    Some edges come again as their query's first.
+    """
+    one_label, parts = problem.relation.source == problem.relation.target, []
+    for own, most in zip(
+        np.split(pairs, [len(pairs) - len(problem.validation)]),
+        (_MOST_CASES, _MOST_VALIDATION_CASES),
+        strict=True,
+    ):
+        own = own[own[:, 0] != own[:, 1]] if one_label else own
+        warm = rng.choice(len(own), min(most, len(own)), replace=False)
+        both = np.append(warm, warm[: int(_COLD_SHARE * len(warm))])
+        cold = np.arange(len(both)) >= len(warm)
+        parts.append(rng.permutation(np.column_stack([own[both], cold])))
+    queries, partners, cold = np.concatenate(parts).T
+    return Cases(queries, partners, cold > 0), len(parts[0])
 
 
-def _cases(pairs: np.ndarray, most: int, loops_too: bool, rng: np.random.Generator) -> Cases:
-    """A sample of edges, and some of them again as their query's first."""
-    pairs = pairs[loops_too | (pairs[:, 0] != pairs[:, 1])]
-    warm = rng.choice(len(pairs), min(most, len(pairs)), replace=False)
-    cold = warm[: int(_COLD_SHARE * len(warm))]
-    queries, partners = pairs[np.concatenate([warm, cold])].T
-    cases = Cases(queries, partners, np.arange(len(queries)) >= len(warm))
-    return cases[rng.permutation(len(cases))]
+def _new_cases(problem: LinkProblem, rng: np.random.Generator) -> tuple[Cases, int]:
+    """The rehearsal's pairs, and how many of them train. The rest validate."""
+    assert problem.rehearsal
+    pairs = rng.permutation(query_first(problem, problem.rehearsal[1]))[:_MOST_CASES]
+    # By query, since one record gives its query several pairs that are much alike.
+    judged = rng.random(pairs[:, 0].max() + 1)[pairs[:, 0]] < 0.2 * bool(len(problem.validation))
+    judged &= ~judged.all()
+    return Cases(*pairs[np.argsort(judged, kind="stable")].T), int(np.sum(~judged))
 
 
-def _lists(evidence: Evidence, parts: list[Cases], rng: np.random.Generator) -> Lists:
-    """Each case's partner, its shortlist, and a few drawn partners that stand for all the rest."""
-    cases = Cases(*map(np.concatenate, zip(*map(Cases.columns, parts), strict=True)))
+def _lists(evidence: Evidence, cases: Cases, rng: np.random.Generator) -> Lists:
+    """Each case's partner, a few drawn partners that stand for the rest, and its shortlist."""
     size = evidence.partners_of.shape[1]
     listed = min(_SHORTLISTED, size)
     drawn = rng.integers(size, size=(len(cases), _DRAWN if size > listed else 0))
@@ -120,32 +135,27 @@ def _lists(evidence: Evidence, parts: list[Cases], rng: np.random.Generator) -> 
             known = evidence.partners_of[queries.ravel(), draws.ravel()].reshape(draws.shape) > 0
             twice = (draws[:, :, None] == partners[:, None, -listed:]).any(axis=2)
             offsets[chunk, 1:-listed] = np.where(known | twice, -np.inf, np.log(size / _DRAWN))
-        offsets[chunk][partners < 0] = -np.inf
+        rivals = partners[:, 1:]
+        offsets[chunk, 1:][(rivals < 0) | (rivals == partners[:, :1])] = -np.inf
 
-    _each(fill, cases.chunks())
-    return Lists(x, offsets)
+    side_by_side(fill, cases.chunks())
+    return Lists.of(x, offsets)
 
 
-def _attempt(train: Lists, validation: Lists, width: int, epochs: int, seed: int) -> _Attempt:
-    curve: list[float] = []
-    losses = []
-    for network in islice(training(train, width, np.random.default_rng(seed)), epochs):
+def _attempt(networks: Iterator[Network], validation: Lists) -> _Attempt:
+    losses, best = [], 0
+    for epoch, network in enumerate(networks):
         losses.append(network.losses(validation))
-        curve.append(float(losses[-1].mean()))
-        if len(curve) - 1 - np.argmin(curve) >= _PATIENCE:
+        if losses[-1].mean() < (1 - _WORTHWHILE) * losses[best].mean():
+            best = epoch
+        if epoch - best >= _PATIENCE:
             break
-    return _Attempt(curve, losses[np.argmin(curve)])
-
-
-def _improves(attempt: _Attempt, plain: _Attempt) -> bool:
-    """By more than one standard error."""
-    gains = plain.losses - attempt.losses
-    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+    return _Attempt([float(each.mean()) for each in losses], best + 1, losses[best])
 
 
 def _importances(network: Network, lists: Lists, metapaths: list[str]) -> list[dict[str, Any]]:
     """Each metapath's share of the score that true partners would lose without it."""
-    x = lists.x[:2000, 0, : len(network.weights)]
+    x = lists.x[:1000, 0, : len(network.weights)]
     absent, scores = lists.x[:200].min(axis=(0, 1)), network.scores(x)
     losses = np.zeros(len(metapaths))
     for column in range(len(metapaths)):
@@ -158,43 +168,3 @@ def _importances(network: Network, lists: Lists, metapaths: list[str]) -> list[d
         for i in np.argsort(-losses)[:20]
         if losses[i] > 0
     ]
-
-
-class _Scorer:
-    """Scores a partner by its softmax share among its query's shortlist."""
-
-    def __init__(self, evidence: Evidence, network: Network) -> None:
-        self._evidence, self._network = evidence, network
-        queries, self._size = evidence.partners_of.shape
-        self._slots = int(np.clip(_SLOTS_PER_JOB // queries, _FEWEST_SLOTS, _MOST_SLOTS))
-
-    def shortlist(self, rows: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._score(rows, np.zeros((len(rows), 0), np.int32), max(self._slots, 2 * size))
-
-    def score_given(self, rows: np.ndarray, partners: np.ndarray) -> np.ndarray:
-        return self._score(rows, partners, self._slots)[1][:, : partners.shape[1]]
-
-    def predict(self, rows: np.ndarray) -> np.ndarray:
-        """Partners off the shortlist follow it, in order of popularity."""
-        by_popularity = np.append(-1 / (1 + self._evidence.popularity), 0).astype(np.float32)
-        scores = np.tile(by_popularity, (len(rows), 1))
-        np.put_along_axis(scores, *self.shortlist(rows, 0), axis=1)
-        return scores[:, :-1]
-
-    def _score(
-        self, rows: np.ndarray, given: np.ndarray, more: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        more = min(more, self._size)
-        partners = np.empty((len(rows), given.shape[1] + more), np.int32)
-        shares = np.empty(partners.shape, np.float32)
-        step = max(1, _SLOTS_PER_TASK // partners.shape[1])
-
-        def fill(start: int) -> None:
-            part = slice(start, start + step)
-            partners[part], x = self._evidence.of_queries(rows[part], given[part], more)
-            logits = np.where(partners[part] < 0, -1e4, self._network.scores(x))
-            total = logsumexp(logits[:, -more:], axis=1, keepdims=True)
-            shares[part] = np.exp(np.minimum(logits - total, 80))
-
-        _each(fill, range(0, len(rows), step))
-        return partners, shares

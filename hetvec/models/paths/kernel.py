@@ -1,4 +1,8 @@
-"""Degree-weighted path counts for one query at a time, over a tree of metapaths."""
+"""Degree-weighted path counts for one query at a time, over a tree of metapaths.
+
+The kernels keep to plain loops, which compile several times faster than numpy's functions do.
+Nodes and edges are unsigned, which spares each access numba's check for a negative index.
+"""
 
 from typing import NamedTuple
 
@@ -8,184 +12,221 @@ from numba import njit
 NOTHING, EVERYTHING = -1, -2
 SQUARE = -1
 
+# Added with every weight, so that a sum of zero means a node that nothing has reached.
+_TRACE = np.float32(1e-30)
+# A positive float32 shifted by this keeps its size to within an eighth, in 11 bits.
+_TO_LEVEL = 20
+
 
 class Hops(NamedTuple):
     """Weighted sparse matrices laid end to end. Hop `h` has its rows from `first_row[h]` on.
 
     A hop of the ranked relation that leaves the query's label has one bit in `bit`; its reverse
-    has that bit in `back_bit`.
+    has that bit in `back_bit`. `ranked` lists the former.
     """
 
     indptr: np.ndarray
     indices: np.ndarray
     weights: np.ndarray
     first_row: np.ndarray
-    reverse: np.ndarray
     bit: np.ndarray
     back_bit: np.ndarray
+    ranked: np.ndarray
     ends_at_query_label: np.ndarray
     widest: int
     damping: float
 
 
 class Tree(NamedTuple):
-    """Metapaths that share their prefixes, depth first. `after` skips a branch."""
+    """Metapaths that share their prefixes. Each follows its `parent`; place 0 is the query.
+
+    `ends` has the place at which each feature's metapath ends.
+    """
 
     hop: np.ndarray
-    depth: np.ndarray
-    feature: np.ndarray
-    after: np.ndarray
+    parent: np.ndarray
+    ends: np.ndarray
 
 
-@njit(nogil=True, cache=True, inline="always")
-def _span(hops: Hops, hop: int, node: int) -> tuple[int, int]:
-    row = hops.first_row[hop] + node
-    return hops.indptr[row], hops.indptr[row + 1]
+class Scratch(NamedTuple):
+    """What one thread works in. The frontier of place `i` in the tree is `starts[i:i + 2]` of
+    `nodes` and `values`. `sums`, `hidden` and `slot` go by node, and are zero between uses.
+    """
 
+    starts: np.ndarray
+    nodes: np.ndarray
+    values: np.ndarray
+    norms: np.ndarray
+    sums: np.ndarray
+    hidden: np.ndarray
+    slot: np.ndarray
+    found: np.ndarray
+    worth: np.ndarray
+    levels: np.ndarray
+    costs: np.ndarray
 
-@njit(nogil=True, cache=True)
-def _one_edge_fewer(hops: Hops, hop: int, node: int) -> float:
-    """What a node's weights on a hop are multiplied by when it loses an edge."""
-    start, stop = _span(hops, hop, node)
-    return ((stop - start) / max(stop - start - 1, 1)) ** hops.damping
-
-
-@njit(nogil=True, cache=True)
-def _mark(hops: Hops, query: int, hide: int, hidden: np.ndarray, on: bool) -> None:
-    """Set or clear, for each hidden partner, the bits of the hops that join it to the query."""
-    for hop in range(len(hops.bit)):
-        if hops.bit[hop]:
-            start, stop = _span(hops, hop, query)
-            for partner in hops.indices[start:stop]:
-                if hide == EVERYTHING or hide == partner:  # noqa: SIM109
-                    hidden[partner] = hidden[partner] | hops.bit[hop] if on else 0
-
-
-@njit(nogil=True, cache=True)
-def _roughly_descending(values: np.ndarray) -> np.ndarray:
-    """Order float32 values of at least 0 to within an eighth, by counting their leading bits."""
-    ranks = 2047 - (values.view(np.int32) >> 20)
-    starts = np.zeros(2049, np.int32)
-    for rank in ranks:
-        starts[rank + 1] += 1
-    starts = np.cumsum(starts)
-    order = np.empty(len(values), np.int32)
-    for i, rank in enumerate(ranks):
-        order[starts[rank]] = i
-        starts[rank] += 1
-    return order
+    @staticmethod
+    def of(hops: Hops, tree: Tree, budget: int) -> "Scratch":
+        room, size = len(tree.hop) * min(budget, hops.widest) + 1, hops.widest + 1
+        worth = np.empty(size, np.float32)
+        return Scratch(
+            np.zeros(len(tree.hop) + 1, np.int64),
+            np.empty(room, np.uint32),
+            np.empty(room, np.float32),
+            np.empty(len(tree.ends), np.float32),
+            np.zeros(size, np.float32),
+            np.zeros(size, np.uint8),
+            np.zeros(size, np.int32),
+            np.empty(size, np.uint32),
+            worth,
+            worth.view(np.int32),
+            np.empty(size, np.int64),
+        )
 
 
 @njit(nogil=True, cache=True)
-def _advance(
-    hops: Hops,
-    hop: int,
-    query: int,
-    is_first: bool,
-    hidden: np.ndarray,
-    nodes: np.ndarray,
-    values: np.ndarray,
-    budget: int,
-    sums: np.ndarray,
-    new_nodes: np.ndarray,
-    new_values: np.ndarray,
-) -> int:
-    """Push a frontier one hop over at most `budget` edges, and return the new frontier's size."""
-    edges = 0
-    for node in nodes:
-        start, stop = _span(hops, hop, node)
-        edges += stop - start
-    if edges > budget:
-        # What passes through a hub is spread thin, so hubs come last and are what gets cut.
-        thickness = np.zeros(len(nodes), np.float32)
-        for i, node in enumerate(nodes):
-            start, stop = _span(hops, hop, node)
-            thickness[i] = values[i] * hops.weights[start] if stop > start else 0
-        order = _roughly_descending(thickness)
-        nodes, values = nodes[order], values[order]
+def _one_edge_fewer(indptr: np.ndarray, row: int, damping: float) -> np.float32:
+    """What a row's weights are multiplied by when it loses an edge."""
+    degree = indptr[row + 1] - indptr[row]
+    return np.float32((degree / (degree - 1 if degree > 1 else 1)) ** damping)
 
-    size, indices, weights = 0, hops.indices, hops.weights
-    for i, node in enumerate(nodes):
-        start, stop = _span(hops, hop, node)
-        stop = min(stop, start + budget)
-        budget -= stop - start
-        value = values[i]
-        if hops.back_bit[hop] and hidden[node] & hops.back_bit[hop]:
-            value *= np.float32(_one_edge_fewer(hops, hop, node))
-        for edge in range(start, stop):
-            other = indices[edge]
-            new_nodes[size] = other
-            size += sums[other] == 0
-            sums[other] += value * weights[edge] + np.float32(1e-30)
-        if not budget:
-            break
 
-    kept, bit, lost = 0, hops.bit[hop], 0
-    avoid = query if hops.ends_at_query_label[hop] else -1
+@njit(nogil=True, cache=True)
+def _cut(levels: np.ndarray, costs: np.ndarray, size: int, budget: int) -> tuple[int, int]:
+    """The level above which all items fit in the budget, and what they leave of it."""
+    spent = np.zeros(2048, np.int64)
     for i in range(size):
-        node = new_nodes[i]
+        spent[levels[i] >> _TO_LEVEL] += costs[i]
+    level = len(spent) - 1
+    while level and spent[level] <= budget:
+        budget -= spent[level]
+        level -= 1
+    return level, budget
+
+
+@njit(nogil=True, cache=True)
+def _advance(hops: Hops, hop: int, parent: int, at: int, budget: int, scratch: Scratch) -> int:
+    """Push the parent's frontier over at most `budget` edges, and return where the new one ends."""
+    starts, nodes, values, _, sums, hidden, _, _, worth, levels, costs = scratch
+    indptr, indices, weights = hops.indptr, hops.indices, hops.weights
+    first, size, first_row = (
+        starts[parent],
+        starts[parent + 1] - starts[parent],
+        hops.first_row[hop],
+    )
+    edges = 0
+    for i in range(size):
+        row = first_row + nodes[first + i]
+        costs[i] = indptr[row + 1] - indptr[row]
+        edges += costs[i]
+        # What passes through a hub is spread thin, so hubs are what gets cut.
+        worth[i] = values[first + i] / np.sqrt(np.float32(costs[i] + 1))
+    least, spare = _cut(levels, costs, size, budget) if edges > budget else (-1, 0)
+
+    reached, back_bit = np.uint64(starts[at]), hops.back_bit[hop]
+    for i in range(size):
+        level, count = levels[i] >> _TO_LEVEL, costs[i]
+        if level < least:
+            continue
+        if level == least:
+            count = count if count < spare else spare
+            spare -= count
+        node, value = nodes[first + i], values[first + i]
+        if hidden[node] & back_bit:
+            value *= _one_edge_fewer(indptr, first_row + node, hops.damping)
+        start = indptr[first_row + node]
+        for edge in range(np.uint64(start), np.uint64(start + count)):
+            other = indices[edge]
+            nodes[reached] = other
+            reached += np.uint64(sums[other] == 0)
+            sums[other] += value * weights[edge] + _TRACE
+
+    end, bit, lost = starts[at], hops.bit[hop], 0
+    query = nodes[0] if hops.ends_at_query_label[hop] else -1
+    for place in range(np.uint64(end), reached):
+        node = nodes[place]
         value, sums[node] = sums[node], 0
-        if bit and hidden[node] & bit:
-            if is_first:
+        if hidden[node] & bit:
+            if not parent:
                 lost += 1
                 continue
-            value *= np.float32(_one_edge_fewer(hops, hops.reverse[hop], node))
-        if node != avoid:
-            new_nodes[kept], new_values[kept] = node, value
-            kept += 1
-    if lost and kept:
-        start, stop = _span(hops, hop, query)
-        new_values[:kept] *= np.float32(((stop - start) / (stop - start - lost)) ** hops.damping)
-    return kept
+            value *= _one_edge_fewer(indptr, hops.first_row[hop ^ 1] + node, hops.damping)
+        nodes[end], values[end] = node, value
+        end += node != query
+    if 0 < lost < edges:
+        for i in range(starts[at], end):
+            values[i] *= (edges / (edges - lost)) ** hops.damping
+    return end
 
 
 @njit(nogil=True, cache=True)
 def _shortlist(
     hops: Hops,
-    query: int,
-    nodes: np.ndarray,
-    values: np.ndarray,
-    spans: np.ndarray,
-    shares: np.ndarray,
+    ends: np.ndarray,
+    strengths: np.ndarray,
     popular: np.ndarray,
-    sums: np.ndarray,
-    found: np.ndarray,
     slots: np.ndarray,
+    scratch: Scratch,
 ) -> None:
     """Fill `slots` with the new partners that weigh most over all metapaths, then popular ones."""
-    size = 0
-    for hop in range(len(hops.bit)):
-        if hops.bit[hop]:
-            start, stop = _span(hops, hop, query)
-            for partner in hops.indices[start:stop]:
-                found[size] = partner
-                size += sums[partner] == 0
-                sums[partner] = -np.inf
-            if hops.ends_at_query_label[hop] and sums[query] == 0:
-                found[size], sums[query] = query, -np.inf
-                size += 1
-    known = size
-    for feature in range(len(spans)):
-        for i in range(spans[feature, 0], spans[feature, 1]):
-            found[size] = nodes[i]
-            size += sums[nodes[i]] == 0
-            sums[nodes[i]] += shares[feature] * values[i] + np.float32(1e-30)
+    starts, nodes, values, norms, sums, _, _, found, worth, levels, costs = scratch
+    query, known = nodes[0], 0
+    for hop in hops.ranked:
+        row = hops.first_row[hop] + query
+        for edge in range(hops.indptr[row], hops.indptr[row + 1]):
+            found[known] = partner = hops.indices[edge]
+            known += sums[partner] == 0
+            sums[partner] = -np.inf
+        if hops.ends_at_query_label[hop] and sums[query] == 0:
+            found[known], sums[query] = query, -np.inf
+            known += 1
+    size = np.uint64(known)
+    for feature in range(len(ends)):
+        share = strengths[feature] / norms[feature]
+        for place in range(np.uint64(starts[ends[feature]]), np.uint64(starts[ends[feature] + 1])):
+            found[size] = node = nodes[place]
+            size += np.uint64(sums[node] == 0)
+            sums[node] += share * values[place] + _TRACE
 
-    reached, filled = found[known:size], 0
-    room = len(slots) - len(slots) // 8
-    least = np.partition(sums[reached], -room)[-room] if len(reached) > room else np.float32(0)
-    for ties in (False, True):
-        for node in reached:
-            if filled < room and (sums[node] == least if ties else sums[node] > least):
-                slots[filled], sums[node] = node, -np.inf
-                filled += 1
-    for node in popular:
+    reached, filled = np.int64(size) - known, 0
+    for i in range(reached):
+        worth[i], costs[i] = sums[found[known + i]], 1
+    least, spare = _cut(levels, costs, reached, len(slots) - len(slots) // 8)
+    for i in range(reached):
+        level = levels[i] >> _TO_LEVEL
+        spare -= level == least
+        if level > least or (level == least and spare >= 0):
+            slots[filled], sums[found[known + i]] = found[known + i], -np.inf
+            filled += 1
+    for partner in popular:
         if filled == len(slots):
             break
-        if sums[node] >= 0:
-            slots[filled] = node
+        if sums[partner] >= 0:
+            slots[filled] = partner
             filled += 1
-    sums[found[:size]] = 0
+    for place in range(size):
+        sums[found[place]] = 0
+
+
+@njit(nogil=True, cache=True)
+def _write(ends: np.ndarray, partners: np.ndarray, x: np.ndarray, scratch: Scratch) -> None:
+    """Copy the frontiers' values into the rows of `x` that stand for their nodes."""
+    starts, nodes, values, norms, _, _, slot_of, _, _, _, _ = scratch
+    for slot in range(len(partners)):
+        slot_of[partners[slot]] = slot + 1
+    for feature in range(len(ends)):
+        for place in range(np.uint64(starts[ends[feature]]), np.uint64(starts[ends[feature] + 1])):
+            if slot_of[nodes[place]]:
+                slot, value = slot_of[nodes[place]] - 1, values[place]
+                x[slot, feature] = value / norms[feature]
+                x[slot, len(ends) + feature] = np.sqrt(np.sqrt(value))
+    # A partner may be both given and shortlisted. Its last slot has the values.
+    for slot in range(len(partners)):
+        last = slot_of[partners[slot]] - 1
+        for column in range(2 * len(ends) if last > slot else 0):
+            x[slot, column] = x[last, column]
+        if last == slot:
+            slot_of[partners[slot]] = 0
 
 
 @njit(nogil=True, cache=True)
@@ -199,88 +240,44 @@ def count_paths(
     popular: np.ndarray,
     partners: np.ndarray,
     given: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Weighted path counts [queries, slots, features], and each feature's norm over all partners.
+    x: np.ndarray,
+    scratch: Scratch,
+) -> None:
+    """Write path counts into the zeros `x` [queries, slots, at least twice the features].
 
+    First come the counts over their norm among all partners, and then their fourth roots.
     `partners` is [queries, slots]. Its first `given` columns are read, the others are filled with
     a shortlist, and -1 is an empty slot. The counts are those of the graph without the query's
     edges to `hide`, a partner or NOTHING or EVERYTHING. No path returns to its query, so hiding
     takes only a mask on the first hop and a correction of the hidden partners' degrees.
     """
-    counts = np.zeros((len(queries), partners.shape[1], len(strengths)), np.float32)
-    norms = np.zeros((len(queries), len(strengths)), np.float32)
-    sums, hidden = np.zeros(hops.widest, np.float32), np.zeros(hops.widest, np.uint8)
-    found = np.empty(hops.widest + 1, np.int32)
-    levels, room = tree.depth.max() + 1 if len(tree.depth) else 1, min(budget, hops.widest) + 1
-    nodes, values = np.empty((levels, room), np.int32), np.empty((levels, room), np.float32)
-    sizes = np.ones(levels, np.int64)
-    end_nodes, end_values = np.empty(room, np.int32), np.empty(room, np.float32)
-    spans = np.zeros((len(strengths), 2), np.int64)
+    starts, nodes, values, norms, _, hidden, _, _, _, _, _ = scratch
+    for case in range(len(queries)):
+        nodes[0], values[0], starts[1] = queries[case], 1, 1
+        for hop in hops.ranked:
+            row = hops.first_row[hop] + queries[case]
+            for edge in range(hops.indptr[row], hops.indptr[row + 1]):
+                if hide[case] == EVERYTHING or hide[case] == hops.indices[edge]:
+                    hidden[hops.indices[edge]] |= hops.bit[hop]
+        for at in range(1, len(tree.hop)):
+            parent, end = tree.parent[at], starts[at]
+            if tree.hop[at] == SQUARE:
+                for i in range(starts[parent], starts[parent + 1]):
+                    nodes[end], values[end] = nodes[i], values[i] * values[i]
+                    end += 1
+            elif starts[parent + 1] > starts[parent]:
+                end = _advance(hops, tree.hop[at], parent, at, budget, scratch)
+            starts[at + 1] = end
+        for hop in hops.ranked:
+            row = hops.first_row[hop] + queries[case]
+            for edge in range(hops.indptr[row], hops.indptr[row + 1]):
+                hidden[hops.indices[edge]] = 0
 
-    for case, query in enumerate(queries):
-        if hide[case] != NOTHING:
-            _mark(hops, query, hide[case], hidden, True)
-        nodes[0, 0], values[0, 0], spans[:] = query, 1, 0
-        at = used = 0
-        while at < len(tree.hop):
-            hop, depth, feature = tree.hop[at], tree.depth[at], tree.feature[at]
-            size = sizes[depth - 1]
-            old_nodes, old_values = nodes[depth - 1, :size], values[depth - 1, :size]
-            if hop == SQUARE:
-                nodes[depth, :size], values[depth, :size] = old_nodes, old_values * old_values
-            else:
-                size = _advance(
-                    hops,
-                    hop,
-                    query,
-                    depth == 1,
-                    hidden,
-                    old_nodes,
-                    old_values,
-                    budget,
-                    sums,
-                    nodes[depth],
-                    values[depth],
-                )
-            sizes[depth] = size
-            at = at + 1 if size else tree.after[at]
-            if feature >= 0 and size:
-                if used + size > len(end_nodes):
-                    end_nodes = np.concatenate((end_nodes, end_nodes))
-                    end_values = np.concatenate((end_values, end_values))
-                total = 0.0
-                for i in range(size):
-                    end_nodes[used + i], end_values[used + i] = nodes[depth, i], values[depth, i]
-                    total += np.float64(values[depth, i]) ** 2
-                norms[case, feature] = max(np.sqrt(total), 1e-20)
-                spans[feature, 0], spans[feature, 1] = used, used + size
-                used += size
-        if hide[case] != NOTHING:
-            _mark(hops, query, hide[case], hidden, False)
-
-        slots = partners[case]
-        if given < len(slots):
-            shares = strengths / np.maximum(norms[case], np.float32(1e-20))
-            _shortlist(
-                hops,
-                query,
-                end_nodes,
-                end_values,
-                spans,
-                shares,
-                popular,
-                sums,
-                found,
-                slots[given:],
-            )
-        for feature in range(len(spans)):
-            start, stop = spans[feature]
-            if stop > start:
-                for i in range(start, stop):
-                    sums[end_nodes[i]] = end_values[i]
-                for slot, partner in enumerate(slots):
-                    if partner >= 0:
-                        counts[case, slot, feature] = sums[partner]
-                for i in range(start, stop):
-                    sums[end_nodes[i]] = 0
-    return counts, norms
+        for feature in range(len(tree.ends)):
+            total = 1e-40
+            for i in range(starts[tree.ends[feature]], starts[tree.ends[feature] + 1]):
+                total += np.float64(values[i]) * values[i]
+            norms[feature] = np.sqrt(total)
+        if given < partners.shape[1]:
+            _shortlist(hops, tree.ends, strengths, popular, partners[case, given:], scratch)
+        _write(tree.ends, partners[case], x[case], scratch)

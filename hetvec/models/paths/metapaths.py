@@ -90,15 +90,14 @@ def packed(hops: Sequence[Hop], ranked: Relation, query_label: str, damping: flo
     degrees = np.concatenate([[0], *(np.diff(matrix.indptr) for matrix in matrices)])
     leaves_query = np.array([hop.relation == ranked and hop.start == query_label for hop in hops])
     bit = (leaves_query << np.cumsum(leaves_query)).astype(np.uint8)
-    reverse = np.arange(len(hops)) ^ 1
     return Hops(
         np.cumsum(degrees, dtype=np.int64),
-        np.concatenate([matrix.indices for matrix in matrices], dtype=np.int32),
+        np.concatenate([matrix.indices for matrix in matrices], dtype=np.int32).view(np.uint32),
         np.concatenate([matrix.data for matrix in matrices], dtype=np.float32),
         np.cumsum([0] + [matrix.shape[0] for matrix in matrices]),
-        reverse,
         bit,
-        bit[reverse],
+        bit[np.arange(len(hops)) ^ 1],
+        np.flatnonzero(leaves_query),
         np.array([hop.end == query_label for hop in hops]),
         max(max(matrix.shape) for matrix in matrices),
         float(damping),
@@ -123,7 +122,7 @@ def metapaths_between(hops: Sequence[Hop], start: str, end: str, length: int) ->
     return list(islice(every, _MOST_METAPATHS))
 
 
-def sharpened(metapaths: Sequence[Metapath], ranked: int, votes: int) -> list[Metapath]:
+def sharpened(metapaths: Sequence[Metapath], ranked: Metapath, votes: int) -> list[Metapath]:
     """More versions of the metapaths whose first two hops, out and back, measure likeness.
 
     Squaring it lets a few close nodes outweigh many distant ones. Where the `ranked` hop comes
@@ -131,23 +130,17 @@ def sharpened(metapaths: Sequence[Metapath], ranked: int, votes: int) -> list[Me
     """
     alike = [path for path in metapaths if len(path) > 2 and path[0] ^ 1 == path[1]]
     return [(*path[:2], SQUARE, *path[2:]) for path in alike] + [
-        (*path[:2], SQUARE, votes) for path in alike if path[2:] == (ranked,)
+        (*path[:2], SQUARE, votes) for path in alike if path[2:] == ranked
     ]
 
 
 def tree_of(metapaths: Sequence[Metapath]) -> Tree:
-    feature_of = {path: feature for feature, path in enumerate(metapaths)}
-    prefixes = sorted({path[:size] for path in metapaths for size in range(1, len(path) + 1)})
-    after, unfinished = np.full(len(prefixes), len(prefixes)), list[int]()
-    for at, prefix in enumerate(prefixes):
-        while len(unfinished) >= len(prefix):
-            after[unfinished.pop()] = at
-        unfinished.append(at)
+    prefixes = sorted({(), *(path[: size + 1] for path in metapaths for size in range(len(path)))})
+    place = {prefix: at for at, prefix in enumerate(prefixes)}
     return Tree(
-        np.array([prefix[-1] for prefix in prefixes], np.int64),
-        np.array([len(prefix) for prefix in prefixes], np.int64),
-        np.array([feature_of.get(prefix, -1) for prefix in prefixes], np.int64),
-        after,
+        np.array([prefix[-1] if prefix else 0 for prefix in prefixes], np.int64),
+        np.array([place[prefix[:-1]] for prefix in prefixes], np.int64),
+        np.array([place[path] for path in metapaths], np.int64),
     )
 
 

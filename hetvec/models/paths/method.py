@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from hetvec.errors import SettingsError
 from hetvec.models.base import Fit, LinkProblem, Ranker
 from hetvec.models.vectors import VectorSettings
 
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
 
 
 class PathsConfig(VectorSettings, frozen=True):
+    embedding: str = Field(default="prone", description="An embedder whose vectors help, or none.")
     length: int = Field(default=3, ge=1, le=5, description="The most steps in a path.")
     metapaths: int = Field(
         default=80, ge=1, le=512, description="How many of the strongest to keep."
@@ -43,8 +43,6 @@ class Paths(Ranker[PathsConfig]):
     def rank(self, graph: Graph, problem: LinkProblem, pretrained: Path | None = None) -> Fit:
         from hetvec.models.paths.fitting import fit_paths
 
-        if pretrained:
-            raise SettingsError("paths cannot be fine-tuned. Use hgt, or leave out --pretrained.")
         return fit_paths(graph, problem, self.config, self.compute)
 
     def memory_needed(self, graph: Graph) -> int:

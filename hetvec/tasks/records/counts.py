@@ -14,8 +14,8 @@ from scipy.sparse import csr_array
 from scipy.special import gammaincinv
 
 from hetvec.graph.graph import Graph
-from hetvec.models.ranking import pair_matrix, row_of
-from hetvec.tasks.records.joins import Join, Route, step_ends
+from hetvec.models.ranking import row_of
+from hetvec.tasks.records.joins import Join, Route, step_matrix
 
 # What the ratio adds to a count and to its expectation, as in Noren, Hopstadius and Bate 2013.
 SHRINKAGE = 0.5
@@ -227,12 +227,8 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 
 def _named(graph: Graph, routes: tuple[Route, ...]) -> csr_array:
-    def matrix(route: Route) -> csr_array:
-        shapes = [(len(graph.nodes[step.start]), len(graph.nodes[step.end])) for step in route]
-        ends = [np.column_stack(step_ends(graph, step)) for step in route]
-        return reduce(matmul, map(pair_matrix, ends, shapes))
-
-    named = reduce(add, map(matrix, routes))
+    matrices = (reduce(matmul, [step_matrix(graph, step) for step in route]) for route in routes)
+    named = reduce(add, matrices)
     named.sum_duplicates()
     named.data = np.ones(named.nnz, np.int32)
     return named

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from itertools import islice, product
+from functools import cache, partial
+from itertools import islice, product, starmap
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from hetvec.graph.graph import Graph, Relation
 from hetvec.models.paths.steps import Step
 from hetvec.tasks.records.best import PLAIN_ORDERS, ranked
 from hetvec.tasks.records.counts import Records, ranges
-from hetvec.tasks.records.joins import Join, Route, backwards, find_join, steps_from
+from hetvec.tasks.records.joins import Join, Route, backwards, find_join, step_matrix, steps_from
 from hetvec.tasks.restating import without
 
 _FEWEST_EDGES = 20
@@ -41,12 +40,7 @@ class Derivations:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._steps = {label: steps_from(graph, label) for label in graph.nodes}
-
-        @cache
-        def matrix(step: Step) -> csr_array:
-            return graph.matrix(step.relation) if step.forward else matrix(step.back).T.tocsr()
-
-        self._matrix = matrix
+        self._matrix = cache(partial(step_matrix, graph))
 
     def of(self, relation: Relation, using: Relation | None = None) -> Derivation | None:
         """The records that explain a relation best. With `using`, of the short joins over that."""
@@ -54,9 +48,11 @@ class Derivations:
         proper = np.flatnonzero((edges.source != edges.target) | (relation[0] != relation[2]))
         if len(proper) < _FEWEST_EDGES:
             return None
+        if using and not {*using[::2]} & {*relation[::2]}:
+            return None
         sample = np.random.default_rng(0).choice(proper, min(_SAMPLED, len(proper)), replace=False)
         pairs = edges.source[sample], edges.target[sample]
-        short = (x for x in self._short_joins(relation) if using is None or using in x.relations)
+        short = self._short_joins(relation, using)
         for joins in [short] if using else [short, self._long_joins(relation)]:
             likely = (join for join in islice(joins, _MOST_JOINS) if self._may_cover(join, *pairs))
             if found := [each for join in likely if (each := self._tested(join, relation, *pairs))]:
@@ -65,14 +61,14 @@ class Derivations:
 
     def named(self, relation: Relation, through: str) -> Derivation:
         """The join through the label that a user gave, whatever the edges look like."""
-        others = without(self._graph, relation.source, [relation])
+        others = without(self._graph, [relation])
         join = find_join(others, relation.source, relation.target, through)
         return Derivation(join, Records.of(self._graph, join), 1.0)
 
     def _leaving(self, label: str, relation: Relation) -> list[Step]:
         return [step for step in self._steps[label] if step.relation != relation]
 
-    def _short_joins(self, relation: Relation) -> Iterator[Join]:
+    def _short_joins(self, relation: Relation, using: Relation | None) -> Iterator[Join]:
         """Through each label: by every two relations, and by all of them together."""
 
         def sides(end: str, through: str) -> list[tuple[Route, ...]]:
@@ -80,8 +76,9 @@ class Derivations:
             return [(route,) for route in routes] + [routes] * (len(routes) > 1)
 
         for through in self._graph.nodes:
-            for both in product(sides(relation.source, through), sides(relation.target, through)):
-                yield Join(*both)
+            if using is None or through in using[::2]:
+                both = product(sides(relation.source, through), sides(relation.target, through))
+                yield from (x for x in starmap(Join, both) if using is None or using in x.relations)
 
     def _long_joins(self, relation: Relation) -> Iterator[Join]:
         """Three steps. Of the two labels on the way, that with more nodes holds the records."""

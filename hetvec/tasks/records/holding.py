@@ -33,7 +33,7 @@ def untangled(
         and not (own and other in own.join.relations and own.kept >= found.kept)
     ]
     if own and own.join.relations.intersection(offspring):
-        own = Derivations(without(graph, relation.source, offspring)).of(relation)
+        own = Derivations(without(graph, offspring)).of(relation)
     return own, offspring
 
 

@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hetvec.errors import InputError, unknown
 from hetvec.graph.graph import Graph, Relation
 from hetvec.models.paths.steps import Step
+from hetvec.models.ranking import pair_matrix
 
 Route = tuple[Step, ...]
 
@@ -57,14 +59,24 @@ def spelt(route: Route) -> str:
 
 def steps_from(graph: Graph, label: str) -> list[Step]:
     """The steps that leave a label and have edges."""
-    steps = (Step(each, way) for each in graph.edges for way in (True, False))
-    return [step for step in steps if step.start == label and len(graph.edges[step.relation])]
+    return [
+        Step(relation, forward)
+        for relation, edges in graph.edges.items()
+        for forward, start in ((True, relation.source), (False, relation.target))
+        if start == label and len(edges)
+    ]
 
 
 def step_ends(graph: Graph, step: Step) -> tuple[np.ndarray, np.ndarray]:
     """For each edge of the step, the row that it leaves and the row that it reaches."""
     edges = graph.edges[step.relation]
     return (edges.source, edges.target) if step.forward else (edges.target, edges.source)
+
+
+def step_matrix(graph: Graph, step: Step) -> csr_array:
+    """The step as 0/1, from the rows that it leaves to those that it reaches."""
+    shape = len(graph.nodes[step.start]), len(graph.nodes[step.end])
+    return pair_matrix(np.column_stack(step_ends(graph, step)), shape)
 
 
 def routes_to(graph: Graph, through: str, label: str, far: bool = False) -> tuple[Route, ...]:

@@ -9,11 +9,13 @@ from scipy.sparse import csr_array
 
 from hetvec.graph.graph import Relation
 from hetvec.models.likeness import Likeness
+from hetvec.models.paths import counting
 from hetvec.models.paths.companions import PENALTY, Companions
 from hetvec.models.paths.counting import Counter
 from hetvec.models.paths.kernel import EVERYTHING, NOTHING
 from hetvec.models.paths.metapaths import metapaths_between, packed, relation_hops
-from hetvec.models.paths.network import Lists, Network, gradient
+from hetvec.models.paths.network import Lists, Network
+from tests.graphs import make_graph
 from tests.models.paths.oracle import GRAPHS, SIZE, walks
 
 SEEDS = st.integers(0, 2**16)
@@ -38,19 +40,20 @@ def test_a_count_is_the_sum_over_walks_without_the_hidden_edges(graph, ranked, q
     hops = relation_hops(graph, 0.5)
     metapaths = metapaths_between(hops, "A", ranked.target, 3)
     assume(any(hop.relation == ranked for hop in hops))
-    ones, everyone = np.ones(len(metapaths)), np.arange(SIZE)
-    counter = Counter(packed(hops, ranked, "A", 0.5), metapaths, ones, everyone, 1)
+    everyone = np.arange(SIZE)
+    counter = Counter(packed(hops, ranked, "A", 0.5), dict.fromkeys(metapaths, 1), everyone, 1)
     # The second case shows that the first leaves nothing behind.
     queries, hidden = np.array([(query + 1) % SIZE, query]), np.array([EVERYTHING, hide])
-    partners, counts, norms = counter.count(queries, hidden, np.tile(everyone, (2, 1)), SIZE)
+    partners, x = counter.count(queries, hidden, np.tile(everyone, (2, 1)), SIZE)
 
     column = {tuple(hops[i].arrow for i in path): at for at, path in enumerate(metapaths)}
     expected = np.zeros((SIZE, len(metapaths)))
     for steps, nodes, weight in walks(without_pairs(graph, ranked, query, hide), ("A", query)):
         if nodes[-1][0] == ranked.target and ("A", query) not in nodes[1:]:
             expected[nodes[-1][1], column[tuple(step.arrow for step in steps)]] += weight
-    np.testing.assert_allclose(counts[1, :SIZE], expected, rtol=1e-4, atol=1e-12)
-    np.testing.assert_allclose(norms[1], np.linalg.norm(expected, axis=0), rtol=1e-4, atol=1e-12)
+    shares = expected / np.maximum(np.linalg.norm(expected, axis=0), 1e-20)
+    rows = np.vstack([np.hstack([shares, expected**0.25]), np.zeros(x.shape[2])])
+    np.testing.assert_allclose(x[1], rows[partners[1]], rtol=1e-4, atol=1e-6)
 
     known = graph.matrix(ranked).toarray()
     if ranked.target == "A":
@@ -89,18 +92,40 @@ def test_cosines_of_a_hidden_partner_are_those_without_its_edge(seed, cold):
     fewer[0, : 8 if cold else 1] = 0
 
     likeness = Likeness(queries, partners, csr_array(known), context)
-    actual = likeness.cosines(np.array([0]), np.array([[0, 1, 2]]), np.array([cold]))[0]
-    factors = Likeness(queries, partners, csr_array(fewer), context).factors()
-    np.testing.assert_allclose(actual.T, [b[:3] @ a[0] for a, b in factors], atol=1e-4)
+    actual = likeness.cosines(np.array([0]), np.array([[0, 1, 2]]), np.array([cold]))
+    factors = Likeness(queries, partners, csr_array(fewer), context).factors
+    np.testing.assert_allclose(actual, [a[:1] @ b[:3].T for a, b in factors], atol=1e-4)
 
 
 def test_the_gradient_matches_finite_differences():
     rng = np.random.default_rng(0)
     offsets = np.where(np.arange(5) == 4, -np.inf, rng.random((6, 5)))
-    lists, flat = Lists(rng.standard_normal((6, 5, 4)), offsets), rng.standard_normal(15)
+    lists, flat = Lists.of(rng.standard_normal((6, 5, 4)), offsets), rng.standard_normal(15)
 
     def network(flat):
         return Network(flat[:9].reshape(3, 3), flat[9:12], flat[12:], np.array([0, 0, -np.inf]))
 
     expected = approx_fprime(flat, lambda flat: network(flat).losses(lists).mean())
-    assert gradient(network(flat), lists) == pytest.approx(expected, abs=1e-5)
+    found = network(flat).gradient(lists.x, lists.offsets)
+    assert [*found.weights.flat, *found.biases, *found.output] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_batch_of_few_rivals_has_on_average_the_sum_of_them_all():
+    rng = np.random.default_rng(0)
+    x, offsets = rng.standard_normal((1, 120, 1)), rng.random((1, 120))
+    lists = Lists(x, offsets, rng.random((1, 119)) + 0.1)
+    drawn, weights = map(np.concatenate, zip(*lists.batches(rng), strict=True))
+    assert drawn.shape[1] == 32 and (drawn[:, 0] == x[0, 0]).all()
+    sums = np.exp(drawn[:, :, 0] + weights).sum(axis=1)
+    assert sums.mean() == pytest.approx(np.exp(x[:, :, 0] + offsets).sum(), rel=0.03)
+
+
+def test_past_its_budget_a_hop_passes_over_the_hub(monkeypatch):
+    monkeypatch.setattr(counting, "_MOST_EDGES", 200)
+    crowd = [(0, row) for row in range(1, 500)]
+    edges = {"A.R.B": [(0, 0)], "A.S.M": [(0, 0), (0, 1)], "M.T.B": [*crowd, (1, 500)]}
+    hops = relation_hops(make_graph({"A": 1, "M": 2, "B": 501}, edges), 0.5)
+    [path] = [each for each in metapaths_between(hops, "A", "B", 2) if len(each) == 2]
+    counter = Counter(packed(hops, Relation("A", "R", "B"), "A", 0.5), {path: 1}, np.zeros(0), 1)
+    x = counter.count(np.array([0]), np.array([NOTHING]), np.arange(501)[None], 0)[1]
+    assert x[0, 500, 0] > 0 and np.count_nonzero(x[0, :, 0]) == 200
