@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from hetvec.models import registry
-from hetvec.models.base import Compute, Objective, Settings
+from hetvec.models.base import Compute, Objective, Settings, Texts
 from hetvec.models.distributed.cluster import check_workers
 
 
@@ -26,12 +26,8 @@ class PretrainSpec(Settings, frozen=True):
     before: float | date | None = Field(
         default=None, description="Use only what is earlier than this."
     )
-    within: tuple[str, ...] = Field(
-        default=(), description="Use only the fields that these nodes name."
-    )
-    outside: tuple[str, ...] = Field(
-        default=(), description="Leave out the fields that these nodes name."
-    )
+    within: Texts = Field(default=(), description="Use only the fields that these nodes name.")
+    outside: Texts = Field(default=(), description="Leave out the fields that these nodes name.")
     workers: int = Field(default=1, description="Above 1, train data-parallel with Ray.")
 
     @field_validator("name")

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-
 from hetvec.connectors.database.selection import Selection
 from hetvec.errors import InputError
 from hetvec.flows.pretrain_spec import PretrainSpec
@@ -19,14 +17,13 @@ from hetvec.flows.store import disk
 from hetvec.flows.store.pruning import pruned_run
 from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.run import Run
-from hetvec.graph.features.conventions import numbers
 from hetvec.graph.graph import Graph
 from hetvec.graph.union import side_by_side
 from hetvec.models import registry
 from hetvec.models.base import Compute
 from hetvec.models.device import resolve_device
-from hetvec.models.pretraining import scope
 from hetvec.models.training.stored import encoders, encoders_root, find_encoder, network_in
+from hetvec.tasks import scope
 
 if TYPE_CHECKING:
     from hetvec.connectors.database.connection import Connection
@@ -128,7 +125,7 @@ def _scoped(graph: Graph, spec: PretrainSpec) -> Graph:
     if spec.within:
         part = scope.in_fields(part, spec.within, inside=True)
     if spec.before is not None:
-        part = scope.earlier(part, float(numbers(pa.array([spec.before]))[0]))
+        part = scope.earlier(part, spec.before)
     if graph.num_edges and not part.num_edges:
         raise InputError("No edge is left to pre-train on. Widen --before, --within or --outside.")
     return part

@@ -35,7 +35,7 @@ def test_the_commands_store_an_encoder_and_fine_tune_it():
         ({"objective": "metapath2vec"}, "is no objective"),
         ({"before": "1900"}, "No edge is left"),
         ({"before": "1900-01-01"}, "No edge is left"),
-        ({"within": ["nowhere"]}, "nowhere"),
+        ({"within": "nowhere"}, "nowhere"),
         ({"settings": {"heads": 7}}, "multiple of heads"),
         ({"settings": {"exclude": "txet"}}, "Unknown property"),
     ],

@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -8,10 +10,10 @@ from hypothesis import strategies as st
 from hetvec.errors import InputError, SettingsError
 from hetvec.graph.features.text import HashedText
 from hetvec.models.gnn.messages import MessageGraph
-from hetvec.models.pretraining import scope
 from hetvec.models.pretraining.queue import AdaptiveQueue
 from hetvec.models.pretraining.words import WordGenerator
 from hetvec.models.training.contrast import linked, partner_losses
+from hetvec.tasks import scope
 from tests.graphs import make_graph
 from tests.models.neural import described_clinic, method
 
@@ -20,11 +22,16 @@ NODES = st.lists(st.integers(0, 5), min_size=1)
 
 
 def test_the_edge_loss_is_cross_entropy_against_the_unlinked_rivals():
-    true, rivals = torch.tensor([1.0, -2.0, 0.5]), torch.tensor([[0.3, 9.0, -1.0], [2.0, 1.0, 0.0]])
+    torch.manual_seed(0)
+    true, queries, rivals = (torch.randn(x, requires_grad=True) for x in (3, (2, 4), (3, 4)))
     excluded = np.array([[False, True, False], [True, True, True]])
-    losses = partner_losses(true, torch.tensor([0, 0, 1]), rivals, excluded)
-    expected = [-torch.tensor([x, 0.3, -1.0]).log_softmax(0)[0] for x in (1.0, -2.0)]
-    np.testing.assert_allclose(losses, [*expected, 0], atol=1e-6)
+    losses = partner_losses(true, torch.tensor([0, 0, 1]), queries, rivals, excluded)
+    unlinked = rivals[[0, 2]] @ queries[0]
+    expected = [-torch.cat([x[None], unlinked]).log_softmax(0)[0] for x in true[:2]]
+    both = losses, torch.stack([*expected, torch.tensor(0)])
+    torch.testing.assert_close(
+        *((x, *torch.autograd.grad(x.square().sum(), [true, queries, rivals])) for x in both)
+    )
 
 
 @given(PAIRS, PAIRS, NODES, NODES)
@@ -128,3 +135,18 @@ def test_a_scope_keeps_a_field_or_the_past_and_drops_whom_that_leaves_alone():
     assert ids(scope.in_fields(graph, ["Venue:venue0"], True)) == "author0 author2 paper0 venue0"
     rest = "author1 author2 paper1 paper2 venue1"
     assert ids(scope.in_fields(graph, ["venue0"], False)) == ids(scope.earlier(graph, 2010)) == rest
+
+
+@pytest.mark.parametrize(
+    ("times", "before"),
+    [
+        ([2013, 2014], date(2014, 1, 1)),
+        ([2013, 2014], date(2014, 6, 1)),
+        ([date(2015, 12, 31), date(2016, 1, 1)], 2016.0),
+        ([date(2014, 5, 31), date(2014, 6, 1)], date(2014, 6, 1)),
+    ],
+)
+def test_nothing_that_may_be_from_the_cut_on_is_left(times, before):
+    graph = make_graph({"A": 2}, {})
+    graph.nodes["A"].properties["time"] = pa.array(times)
+    assert scope.earlier(graph, before).nodes["A"].ids.to_pylist() == ["a0"]
