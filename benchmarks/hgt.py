@@ -147,7 +147,7 @@ def on_gpu():
 
     def draw(seed):
         rng = np.random.default_rng(seed)
-        return sampler.sample(rng.integers(graph.num_nodes, size=2048), rng).graph
+        return sampler.sample(rng.integers(graph.num_nodes, size=2048), rng).messages
 
     def live(model):
         return in_parallel(lambda seed: plan(model, draw(seed % len(samples))), range(1, steps + 1))

@@ -136,7 +136,7 @@ def test_held_out_graphs_leave_pre_training(tmp_path):
 def test_a_stored_encoder_is_not_reshaped(tmp_path):
     graph = stars_and_cliques(2)
     gcc().pretrain(graph, tmp_path / "narrow")
-    with pytest.raises(HetvecError, match="fixes dim at 16"):
+    with pytest.raises(HetvecError, match="has dim = 16"):
         prepare(graph, Task(classify="Node.label")).fit(gcc(dim=8), tmp_path / "narrow")
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from hetvec.models.encoders.base import ClassicEncoder
-from hetvec.models.encoders.settings import ClassicSettings, default
+from hetvec.models.encoders.settings import ClassicSettings
+from hetvec.models.training.settings import default
 
 if TYPE_CHECKING:
     from hetvec.models.gnn.messages import Schema

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from hetvec.models.encoders.base import ClassicEncoder
-from hetvec.models.encoders.settings import ClassicSettings, Output, default
+from hetvec.models.encoders.settings import ClassicSettings, Output
+from hetvec.models.training.settings import Sampler, default
 
 if TYPE_CHECKING:
     from hetvec.models.base import ClassProblem
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
     from hetvec.models.training.feed import Feed
     from hetvec.models.training.heads import ClassLearner
     from hetvec.models.training.model import NodeModel
-
-from hetvec.models.training.settings import Sampler
 
 
 class GrandConfig(ClassicSettings, frozen=True):

@@ -45,7 +45,7 @@ class ConsistentLearner(PenalisedLearner):
         others = np.arange(size)[feed.team.own]
         if batch is not None:
             others = rng.integers(size, size=feed.batching.size)
-        part, plan = self.surround(self.first + np.r_[known, others], batch is None, rng)
+        part, plan = feed.planned(self.first + np.r_[known, others], rng)
 
         def loss(done: float) -> Tensor:
             rows = feed.rows(part.nodes[plan.inputs])

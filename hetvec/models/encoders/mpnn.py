@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from hetvec.models.encoders.base import ClassicEncoder
-from hetvec.models.encoders.settings import EdgeSettings, default
+from hetvec.models.encoders.settings import EdgeSettings
+from hetvec.models.training.settings import default
 
 if TYPE_CHECKING:
     from hetvec.models.gnn.messages import Schema

@@ -5,10 +5,10 @@ import numpy as np
 from hetvec.graph.graph import Graph
 from hetvec.models.base import Compute
 from hetvec.models.encoders.pprgo import PprGoConfig
-from hetvec.models.gnn.messages import MessageGraph
+from hetvec.models.gnn.messages import MessageGraph, Part
 from hetvec.models.gnn.pagerank import Push, plan_top
 from hetvec.models.gnn.plan import Plan
-from hetvec.models.training.feed import Feed, Part
+from hetvec.models.training.feed import Feed
 
 
 class PushFeed(Feed):

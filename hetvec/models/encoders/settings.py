@@ -1,21 +1,13 @@
 """The settings of the classic encoders, whose defaults differ from HGT's."""
 
-from dataclasses import asdict
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from hetvec.models.training.encoder import EncoderSettings
-from hetvec.models.training.settings import Sampler, Structure
+from hetvec.models.training.settings import Sampler, Structure, default
 
 Output = Literal["linear", "relu", "prelu"]
-
-
-def default(name: str, value: Any) -> Any:
-    """A setting that all encoders have, with another default."""
-    field = EncoderSettings.model_fields[name]
-    bounds = {kind: bound for each in field.metadata for kind, bound in asdict(each).items()}
-    return Field(default=value, description=field.description, **bounds)
 
 
 class ClassicSettings(EncoderSettings, frozen=True):

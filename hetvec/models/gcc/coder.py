@@ -61,7 +61,7 @@ class ViewReader(Reader):
         self.views = 1 if viewer.wholes else config.views
         names = {"dim", "layers", "epochs", "batches", "batch_size", "learning_rate"}
         plain = {"sampling": "always", "dropout": 0, "penalty": 0, "edge_dim": 0, "output": "relu"}
-        settings = config.model_dump(include=names) | plain
+        settings = config.model_dump(include=names) | plain | {"norm": "batch"}
         self.gin = registry.create(config.encoder, NeuralEncoder, settings, compute)
         self.feed = self.gin.feed(_SCHEMA)
         width = input_width(config.position_dim)
@@ -113,7 +113,7 @@ class Contraster(Learner):
         one, other = self.reader.prepare(batch, rng), self.reader.prepare(batch, rng)
 
         def loss(done: float) -> Tensor:
-            queries, centres = one(self.model), batch
+            queries, centres = one(self.model) / self.config.temperature, batch
             if self.keys is None:
                 keys = other(self.model)
             else:
@@ -122,9 +122,9 @@ class Contraster(Learner):
                 keys = torch.cat([other(self.keys), queued])
                 centres = np.concatenate([batch, earlier])
                 self.queue.push(0, self.feed.tensor(batch), keys[: len(batch)])
-            logits = queries @ keys.T / self.config.temperature
-            each = torch.arange(len(batch), device=logits.device)
-            return partner_losses(logits.diagonal(), each, logits, batch[:, None] == centres).mean()
+            true = (queries * keys[: len(batch)]).sum(dim=1)
+            each = torch.arange(len(batch), device=true.device)
+            return partner_losses(true, each, queries, keys, batch[:, None] == centres).mean()
 
         return loss
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,11 @@ from hetvec.models.sets.members import keeping
 from hetvec.models.sets.problem import GraphProblem
 from hetvec.models.sets.reading import ReadingLearner
 from hetvec.models.sets.unseen import HeldOut
-from hetvec.models.training.finetuning import within
+from hetvec.models.training.checkpoint import within
 from hetvec.models.training.inputs import InputSpace, has_edges
 from hetvec.models.training.loop import seeded, train
+from hetvec.models.training.repeat import Report, Stage, as_stored, repeated, reported
 from hetvec.models.training.stored import StoredEncoder, find_encoder, seen_graph
-
-Report = dict[str, Any]
 
 
 def pretrain(method: Gcc, graph: Graph, folder: Path) -> Report:
@@ -85,7 +85,7 @@ def classify(method: Gcc, graph: Graph, problem: ClassProblem, folder: Path | No
     first, rows = graph.offsets[problem.label], np.arange(len(graph.nodes[problem.label]))
     with _running(compute):
         reader, model = _restored(stored, graph, method, graphs, 0 if graphs else first)
-        report = {**reader.feed.report(), "pretraining": earlier}
+        report = {**reader.feed.report(), **reported(earlier)}
         if config.freeze:
             vectors = reader.vectors(model, rows)
             # Roles differ by small angles, which the penalty would smother without this scale.
@@ -102,7 +102,7 @@ def _start(
     method: Gcc, graph: Graph, problem: ClassProblem, folder: Path | None
 ) -> tuple[StoredEncoder | None, Report]:
     """The encoder in `folder` or a new one, either without the sight of held-out small graphs."""
-    config, compute = method.config, within(method.compute, "pretraining")
+    config, compute = method.config, method.compute
     stored, held_out = folder and _load(folder, config), None
     if isinstance(problem, GraphProblem):
         members, owners = problem.graphs.members(graph)
@@ -111,20 +111,18 @@ def _start(
         )
         graph = keeping(members, ~np.isin(owners, problem.held_out))
     if not stored or not folder:
-        return _contrast(graph, config, compute) if graph.num_edges else (None, {})
-    report: Report = {"objective": method.name, "repeated_without": []}
+        within_fit = within(compute, "pretraining")
+        return _contrast(graph, config, within_fit) if graph.num_edges else (None, {})
     if held_out:
-        keep, report["repeated_without"] = held_out.allowed_in(seen := seen_graph(folder))
-        if not keep.all():
+        keep, removed = held_out.allowed_in(seen := seen_graph(folder))
+        if removed:
             recipe = GccConfig.model_validate({**stored.settings, "encoder": config.encoder})
-            stored, again = _contrast(
-                keeping(seen, keep), recipe, replace(compute, seed=stored.seed)
-            )
-            report |= again
-    return stored, report
+            fit = partial(_contrast, seen := keeping(seen, keep), recipe)
+            return repeated(stored, folder, removed, [seen], compute, fit)
+    return as_stored(stored)
 
 
-def _contrast(graph: Graph, config: GccConfig, compute: Compute) -> tuple[StoredEncoder, Report]:
+def _contrast(graph: Graph, config: GccConfig, compute: Compute) -> Stage:
     if not graph.num_edges:
         raise InputError("gcc learns from edges, and this graph has none. Add some.")
     with _running(compute):
@@ -133,9 +131,8 @@ def _contrast(graph: Graph, config: GccConfig, compute: Compute) -> tuple[Stored
         learner = Contraster(model, reader, config)
         report = train(learner, reader.gin.config, compute, "Pre-training gcc")
     space = InputSpace(FeatureEncoder({label: {} for label in graph.nodes}), {}, None, 1.0)
-    return StoredEncoder(
-        Gcc.name, _recipe(config), compute.seed, space, model.named_weights()
-    ), report
+    stored = StoredEncoder(Gcc.name, _recipe(config), compute.seed, space, model.named_weights())
+    return stored, report
 
 
 def _recipe(config: GccConfig) -> dict[str, Any]:
@@ -150,20 +147,14 @@ def _load(folder: Path, config: GccConfig) -> StoredEncoder:
             f"The stored encoder was made by {stored.objective}, not gcc. "
             "`hetvec pretrain gcc --name NAME` makes one."
         )
-    for name, field in CoderSettings.model_fields.items():
-        if getattr(config, name) not in (stored.settings[name], field.default):
-            raise SettingsError(
-                f"The stored encoder fixes {name} at {stored.settings[name]!r}. Leave that setting "
-                "out, or pre-train with it."
-            )
+    stored.fixing(config, CoderSettings.model_fields)
     return stored
 
 
 def _restored(
     stored: StoredEncoder | None, graph: Graph, method: Gcc, graphs: GraphSet | None, first: int
 ) -> tuple[ViewReader, Coder]:
-    fixed = {name: stored.settings[name] for name in CoderSettings.model_fields} if stored else {}
-    config = method.config.model_copy(update=fixed)
+    config = stored.fixing(method.config, CoderSettings.model_fields) if stored else method.config
     reader = ViewReader(_viewer(graph, config, graphs), config, method.compute, first)
     model = reader.untrained()
     if stored:

@@ -207,10 +207,6 @@ class MessageGraph:
 
     def without(self, relation: Relation, pairs: np.ndarray) -> MessageGraph:
         """Drop the relation's edges between `pairs` [n, 2] of nodes: both ways, duplicates too."""
-
-        def unordered(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-            return np.minimum(one, other).astype(np.int64) << 32 | np.maximum(one, other)
-
         suspects = self.messages_to(np.unique(pairs))
         suspects = suspects[self.channel[suspects] & ~1 == self.schema.channel_of(relation)]
         target = np.searchsorted(self.indptr, suspects, side="right") - 1
@@ -219,7 +215,23 @@ class MessageGraph:
         return self.where(keep)
 
 
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Messages among some nodes. `nodes` holds their indices in the graph, ascending."""
+
+    nodes: np.ndarray
+    messages: MessageGraph
+
+    def local(self, nodes: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.nodes, nodes)
+
+
 Messages = tuple[np.ndarray, np.ndarray, np.ndarray | int]
+
+
+def unordered(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """A number for each pair of nodes, whichever of the two comes first."""
+    return np.minimum(one, other).astype(np.int64) << 32 | np.maximum(one, other)
 
 
 def picked(values: np.ndarray | None, index: np.ndarray | None) -> np.ndarray | None:

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hetvec.models.gnn.messages import MessageGraph
-from hetvec.models.gnn.sampling import Sample
+from hetvec.models.gnn.messages import MessageGraph, Part
 from hetvec.models.gnn.subgraph import induced
 
 
@@ -19,7 +18,7 @@ class NeighbourSampler:
     def __init__(self, graph: MessageGraph, fanouts: tuple[int, ...]) -> None:
         self.graph, self.fanouts = graph, fanouts
 
-    def sample(self, seeds: np.ndarray, rng: np.random.Generator) -> Sample:
+    def sample(self, seeds: np.ndarray, rng: np.random.Generator) -> Part:
         graph, chosen = self.graph, []
         reached = np.zeros(graph.num_nodes, bool)
         reached[seeds] = True
@@ -34,7 +33,7 @@ class NeighbourSampler:
         position = np.empty(graph.num_nodes, np.int32)
         position[nodes] = np.arange(len(nodes))
         indptr = np.append(np.searchsorted(kept, graph.indptr[nodes]), len(kept))
-        return Sample(nodes, graph.part(nodes, indptr, kept, position))
+        return Part(nodes, graph.part(nodes, indptr, kept, position))
 
 
 class Ladies:
@@ -48,7 +47,7 @@ class Ladies:
         self.graph, self.width, self.depth = graph, width, depth
         self._local = threading.local()
 
-    def sample(self, seeds: np.ndarray, rng: np.random.Generator) -> Sample:
+    def sample(self, seeds: np.ndarray, rng: np.random.Generator) -> Part:
         nodes, layers = np.unique(seeds), []
         for _ in range(self.depth):
             candidates, chances = self.chances(nodes, rng)
@@ -65,15 +64,14 @@ class Ladies:
         if not hasattr(self._local, "position"):
             self._local.position = np.full(self.graph.num_nodes, -1, np.int32)
         part = induced(self.graph, nodes.astype(np.int32), self._local.position)
-        return Sample(nodes, replace(part, importance=importance))
+        return Part(nodes, replace(part, importance=importance))
 
     def chances(self, above: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The neighbours of the layer `above` that are not in it, and the chance of each."""
         graph = self.graph
         messages, row, stands_for = _pick(graph, above, self.width, rng)
-        entries = (1 if graph.weight is None else graph.weight[messages]) / graph.degrees[above][
-            row
-        ]
+        weight = 1 if graph.weight is None else graph.weight[messages]
+        entries = weight / graph.degrees[above][row]
         candidates, column = np.unique(graph.source[messages], return_inverse=True)
         norms = np.bincount(column, stands_for * entries**2)
         fresh = ~np.isin(candidates, above, assume_unique=True) & (norms > 0)

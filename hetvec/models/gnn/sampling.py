@@ -1,24 +1,17 @@
 """HGSampling: a dense subgraph around some seeds, with a fair share for every label."""
 
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from hetvec.models.gnn.messages import MessageGraph
+from hetvec.models.gnn.messages import MessageGraph, Part
 from hetvec.models.gnn.subgraph import induced, run_end
 
 _UNSEEN, _DRAWN = -1, -2
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """`nodes` holds graph indices, ascending; `graph` numbers them by their position there."""
-
-    nodes: np.ndarray
-    graph: MessageGraph
+_INHERITED_HOPS = 6
 
 
 class _Budgets(NamedTuple):
@@ -46,8 +39,8 @@ class HGSampler:
         self._starts = np.cumsum(counts) - counts
         self._local = threading.local()
 
-    def sample(self, seeds: np.ndarray, rng: np.random.Generator, latest: float = np.inf) -> Sample:
-        """The induced subgraph on the seeds and the nodes drawn, none of those after `latest`.
+    def sample(self, seeds: np.ndarray, rng: np.random.Generator) -> Part:
+        """The induced subgraph on the seeds and the nodes drawn.
 
         A node without a time inherits that of a node that credited it. Edges that are to be
         predicted are still there: remove them with `MessageGraph.without`.
@@ -58,26 +51,11 @@ class HGSampler:
         times = np.empty(0) if graph.times is None else np.asarray(graph.times, np.float64)
         arrays = graph.indptr, graph.source, graph.channel, graph.labels, times
         budgets = self._budgets()
-        nodes, times = _draw(arrays, budgets, seeds, self.width, self.depth, float(latest), rng)
+        nodes, times = _draw(arrays, budgets, seeds, self.width, self.depth, rng)
         order = np.argsort(nodes)
         part = induced(graph, nodes[order], budgets.slot)
-        return Sample(
-            nodes[order].astype(np.int64),
-            part if graph.times is None else replace(part, times=times[order]),
-        )
-
-    def whole(self) -> MessageGraph:
-        """The graph to infer on after training on samples, whose nodes inherit times too.
-
-        A node without a time takes the mean of its nearest timed neighbours'.
-        """
-        graph = self.graph
-        if graph.times is None:
-            return graph
-        times = np.asarray(graph.times, np.float64)
-        for _ in range(self.depth):
-            times = _inherit(graph.indptr, graph.source, times)
-        return replace(graph, times=times)
+        timed = part if graph.times is None else replace(part, times=times[order])
+        return Part(nodes[order].astype(np.int64), timed)
 
     def _budgets(self) -> _Budgets:
         if not hasattr(self._local, "budgets"):
@@ -93,6 +71,16 @@ class HGSampler:
         return self._local.budgets
 
 
+def with_inherited_times(graph: MessageGraph) -> MessageGraph:
+    """A node without a time takes the mean of its nearest timed neighbours'."""
+    if graph.times is None:
+        return graph
+    times = np.asarray(graph.times, np.float64)
+    for _ in range(_INHERITED_HOPS):
+        times = _inherit(graph.indptr, graph.source, times)
+    return replace(graph, times=times)
+
+
 @njit(nogil=True, cache=True)
 def _draw(
     graph: tuple[np.ndarray, ...],
@@ -100,7 +88,6 @@ def _draw(
     seeds: np.ndarray,
     width: int,
     depth: int,
-    latest: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sampled nodes and their times. `budgets` is left empty, as it was found."""
@@ -115,7 +102,7 @@ def _draw(
     for _ in range(depth):
         for label in range(len(starts)):
             for index in range(credited, count):
-                _credit(graph, budgets, nodes[index], times[index], width, latest, rng)
+                _credit(graph, budgets, nodes[index], times[index], width, rng)
             credited = count
             count += _take(budgets, label, width, rng, nodes[count:], times[count:])
     for label in range(len(starts)):
@@ -134,7 +121,6 @@ def _credit(
     node: int,
     time: float,
     width: int,
-    latest: float,
     rng: np.random.Generator,
 ) -> None:
     """Share one unit of budget among the node's neighbours on each channel."""
@@ -149,7 +135,7 @@ def _credit(
         for pick in range(count):
             other = source[start + ((shift + pick * degree) // count if degree > count else pick)]
             at = slot[other]
-            if at == _DRAWN or (len(times) and times[other] > latest):
+            if at == _DRAWN:
                 continue
             if at == _UNSEEN:
                 at = slot[other] = ends[labels[other]]

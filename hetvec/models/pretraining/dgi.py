@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
-from hetvec.models.encoders.settings import default
 from hetvec.models.training.objective import EncoderName, NeuralObjective, ObjectiveSettings
+from hetvec.models.training.settings import default
 
 if TYPE_CHECKING:
     from hetvec.models.training.feed import Feed

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from hetvec.errors import SettingsError
 from hetvec.graph.features.text import HashedText
+from hetvec.models.gnn.messages import Part
 from hetvec.models.gnn.plan import Plan
 from hetvec.models.pretraining.gpt_gnn import GptGnnConfig
 from hetvec.models.pretraining.learner import Pretrainer
@@ -17,7 +18,7 @@ from hetvec.models.pretraining.ordering import Generation, order_and_mask
 from hetvec.models.pretraining.queue import AdaptiveQueue
 from hetvec.models.pretraining.words import WordGenerator
 from hetvec.models.training.contrast import linked, partner_losses
-from hetvec.models.training.feed import Feed, Part
+from hetvec.models.training.feed import Feed
 from hetvec.models.training.inputs import has_edges
 from hetvec.models.training.loop import Loss
 from hetvec.models.training.model import NodeModel
@@ -57,9 +58,8 @@ class Generator(Pretrainer):
         self.writers = nn.ModuleDict()
         if not config.edge_weight and not any(feed.inputs.attribute_widths.values()):
             raise SettingsError("No node has attributes to generate, so edge_weight cannot be 0.")
-        for number, (label, nodes) in enumerate(
-            graph.nodes.items() if config.attribute_weight else ()
-        ):
+        generated = graph.nodes if config.attribute_weight else {}
+        for number, (label, nodes) in enumerate(generated.items()):
             if width := feed.inputs.attribute_widths[label]:
                 self.decoders[str(number)] = nn.Linear(dim, width)
             text = feed.inputs.texts.get(label) if config.generate_text else None
@@ -70,7 +70,7 @@ class Generator(Pretrainer):
         feed, config = self.feed, self.config
         count = math.ceil(_TARGET_SHARE * self.examples)
         nodes = self.candidates[self.draw(count, rng) if batch is None else batch[:count]]
-        part = feed.whole if batch is None else feed.around(nodes, rng)
+        part = feed.around(nodes, rng)
         targets, labels = part.local(nodes), part.messages.labels
         described = [
             targets[labels[targets] == int(key)][:_MOST_DESCRIBED] for key in self.decoders
@@ -133,10 +133,11 @@ class Generator(Pretrainer):
         feed, total = self.feed, self.blank.new_zeros(())
         # Between equal weight for every relation and equal weight for every edge.
         weights = np.sqrt([len(each.queries) for each in questions])
-        maps = self.edge_maps.unbind()
+        channels = np.array([each.channel for each in questions], np.int64)
+        maps = self.edge_maps.index_select(0, feed.tensor(channels)).unbind()
         for number, each in enumerate(questions):
             queries, partners, negatives = vectors[3 * number : 3 * number + 3]
-            queries = functional.normalize(queries @ maps[each.channel]) / _TEMPERATURE
+            queries = functional.normalize(queries @ maps[number]) / _TEMPERATURE
             query_of = feed.tensor(each.query_of)
             true = (queries.index_select(0, query_of) * functional.normalize(partners)).sum(dim=1)
             fresh_nodes, fresh = part.nodes[each.negatives], functional.normalize(negatives)
@@ -144,8 +145,9 @@ class Generator(Pretrainer):
             rivals = np.concatenate([fresh_nodes, queued_nodes])
             excluded = linked(feed.whole.messages, each.channel, part.nodes[each.queries], rivals)
             # The queue sharpens the estimate of the negatives' sum, and must not raise the loss.
-            logits = queries @ torch.cat([fresh, queued]).T - math.log(len(rivals) / len(fresh))
-            loss = partner_losses(true, query_of, logits, excluded).mean()
+            true = true + math.log(len(rivals) / len(fresh))
+            others = torch.cat([fresh, queued])
+            loss = partner_losses(true, query_of, queries, others, excluded).mean()
             total = total + loss * float(weights[number] / weights.sum())
             self.queue.push(each.channel, feed.tensor(fresh_nodes), fresh)
         return total
@@ -154,9 +156,8 @@ class Generator(Pretrainer):
         self, nodes: np.ndarray, vectors: Tensor, rng: np.random.Generator
     ) -> Tensor:
         feed, total, start = self.feed, self.blank.new_zeros(()), 0
-        for (number, label), truth in zip(
-            enumerate(feed.graph.nodes), feed.rows(nodes), strict=True
-        ):
+        truths = zip(feed.graph.nodes, feed.rows(nodes), strict=True)
+        for number, (label, truth) in enumerate(truths):
             own, key = slice(start, start := start + len(truth)), str(number)
             if not len(truth):
                 continue

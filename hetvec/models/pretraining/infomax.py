@@ -11,6 +11,8 @@ from hetvec.models.training.loop import Loss
 from hetvec.models.training.model import NodeModel
 
 _STEADY_DIM = 64
+# The most numbers in the vectors that one step on the full graph asks about.
+_MOST_VALUES = 2**21
 
 
 class Discriminator(Pretrainer):
@@ -27,12 +29,13 @@ class Discriminator(Pretrainer):
         self.activation = nn.PReLU() if is_linear else nn.Identity()
 
     def prepare(self, batch: np.ndarray | None, rng: np.random.Generator) -> Loss:
-        feed = self.feed
+        feed, most = self.feed, _MOST_VALUES // self.model.network.dim
+        if batch is None and self.examples > most:
+            batch = self.draw(most, rng)
         nodes = self.candidates[feed.team.own if batch is None else batch]
         if not len(nodes):
             return self.no_loss
-        part = feed.whole if batch is None else feed.around(nodes, rng)
-        plan = feed.plan(part.messages, part.local(nodes))
+        part, plan = feed.planned(nodes, rng)
         order = self.shuffled(part.messages.labels[plan.inputs], rng)
         group = np.unique(feed.whole.messages.labels[nodes], return_inverse=True)[1]
 

@@ -35,9 +35,7 @@ class WalkPairs(Pretrainer):
         nodes = self.pairs(chosen, rng)
         if not len(nodes[0]):
             return self.no_loss
-        wanted = np.concatenate(nodes)
-        part = feed.whole if batch is None else feed.around(wanted, rng)
-        plan = feed.plan(part.messages, part.local(wanted))
+        part, plan = feed.planned(np.concatenate(nodes), rng)
 
         def loss(done: float) -> Tensor:
             self.vary_structure(rng)

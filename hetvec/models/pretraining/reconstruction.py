@@ -28,9 +28,7 @@ class Reconstructor(Pretrainer):
         if not len(edges):
             return self.no_loss
         near, far, other, unlinked = self.pairs(edges, rng)
-        wanted = np.concatenate([near, far, other])
-        part = feed.whole if batch is None else feed.around(wanted, rng)
-        plan = feed.plan(part.messages, part.local(wanted))
+        part, plan = feed.planned(np.concatenate([near, far, other]), rng)
 
         def loss(done: float) -> Tensor:
             self.vary_structure(rng)

@@ -1,16 +1,13 @@
 """Train any encoder to classify small graphs, from scratch or from pre-trained weights."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from hetvec.errors import InputError
-from hetvec.graph.features.encoder import check_properties
 from hetvec.graph.graph import Graph
 from hetvec.models import registry
-from hetvec.models.base import Compute, Fit, Method
+from hetvec.models.base import Compute, Fit
 from hetvec.models.ranking import Predict
 from hetvec.models.sets.groups import Groups
 from hetvec.models.sets.members import described, keeping
@@ -20,13 +17,14 @@ from hetvec.models.sets.problem import GraphProblem
 from hetvec.models.sets.reading import GraphReader, ReadingLearner
 from hetvec.models.sets.supervised import GraphSupervised
 from hetvec.models.sets.unseen import HeldOut
+from hetvec.models.training.checkpoint import within
 from hetvec.models.training.encoder import NeuralEncoder
-from hetvec.models.training.finetuning import Start, fresh, shaped_like, within
+from hetvec.models.training.finetuning import Start, fresh, shaped_like
 from hetvec.models.training.inputs import InputSpace
 from hetvec.models.training.loop import seeded
-from hetvec.models.training.objective import NeuralObjective
+from hetvec.models.training.repeat import Report, Stage, as_stored, repeated
 from hetvec.models.training.stored import StoredEncoder, seen_graph
-from hetvec.models.training.unsupervised import fit_objective
+from hetvec.models.training.unsupervised import pretrain_afresh
 
 
 def fit_graphs(
@@ -34,18 +32,19 @@ def fit_graphs(
 ) -> Fit:
     """Fit the problem, starting from the encoder in `folder` if there is one."""
     config, compute = method.config, method.compute
-    check_properties(graph, config.include + config.exclude, map(str, problem.hidden))
+    config.check(graph, problem.hidden)
     members, groups = _members(graph, problem)
     if not groups.sizes[problem.train].any():
         raise InputError(f"No {problem.label} with a class has any nodes. Add its members.")
     if folder:
         method = shaped_like(method, StoredEncoder.load(folder), members)
+    elif getattr(config, "norm", None) == "auto":
+        method = type(method)(config.model_copy(update={"norm": "batch"}), compute)
     method = on_graphs(method, members, groups)
     with seeded(compute):
         if folder:
             stored, stages = _honest(folder, HeldOut(members, groups, problem.held_out), compute)
-            report = {"pretraining": {**stages[-1], "earlier": stages[:-1]}}
-            start = Start(stored.space, dict(stored.weights), report)
+            start = Start.of(stored, *stages)
         else:
             start = fresh(method, keeping(members, ~np.isin(groups.owners, problem.held_out)))
         narrow = method.config.model_copy(update={"feature_dim": config.feature_dim or config.dim})
@@ -68,7 +67,7 @@ def fit_graphs(
             moved = learner.standardised(changed.vectors(model, rows))
         return lambda some: learner.chances(moved[some])
 
-    inputs, own_inputs = start.space.features.report(), own_space.features.report()
+    inputs, own_inputs = start.space.report(members), own_space.features.report()
     report["features"] = {key: inputs[key] | own_inputs[key] for key in inputs}
     chosen = {"epochs": report["best_epoch"]}
     return Fit(
@@ -91,25 +90,25 @@ def _holders(graph: Graph, problem: GraphProblem) -> Graph:
 
 def _honest(
     folder: Path, held_out: HeldOut, compute: Compute
-) -> tuple[StoredEncoder, list[dict[str, Any]]]:
+) -> tuple[StoredEncoder, list[Report]]:
     """The stored encoder or, if it saw held-out graphs, one made by its recipe without them.
 
     The list has a report for each stage of its pre-training.
     """
     stored, seen = StoredEncoder.load(folder), seen_graph(folder)
-    start, stages = None, list[dict[str, Any]]()
+    start, stages = None, list[Report]()
     if (folder / START_FOLDER).is_dir():
         start, stages = _honest(folder / START_FOLDER, held_out, within(compute, START_FOLDER))
     keep, removed = held_out.allowed_in(seen)
-    report = {"objective": stored.objective, "repeated_without": removed}
-    if not removed and not any(stage["repeated_without"] for stage in stages):
-        return stored, [*stages, report]
-    compute = replace(within(compute, "pretraining"), seed=stored.seed)
-    method = registry.create(stored.objective, Method, stored.settings, compute)
-    if isinstance(method, GraphSupervised):
-        again, trained = fit_tasks(method, Tasks.load(folder, seen).keeping(keep), start)
-    else:
-        assert isinstance(method, NeuralObjective)
-        pretrained = fit_objective(method, keeping(seen, keep))
-        again, trained = pretrained.stored, pretrained.report
-    return again, [*stages, report | trained]
+
+    def fit(compute: Compute) -> Stage:
+        if stored.objective != GraphSupervised.name:
+            return pretrain_afresh(stored.objective, stored.settings, keeping(seen, keep), compute)
+        method = registry.create(stored.objective, GraphSupervised, stored.settings, compute)
+        return fit_tasks(method, Tasks.load(folder, seen).keeping(keep), start)
+
+    again, report = as_stored(stored)
+    if removed or any(stage["repeated_without"] for stage in stages):
+        graphs = keeping(seen, keep), held_out.graphs
+        again, report = repeated(stored, folder, removed, graphs, compute, fit)
+    return again, [*stages, report]

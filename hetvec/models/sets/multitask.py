@@ -19,7 +19,6 @@ from torch.nn import functional
 from hetvec.errors import InputError, SettingsError, unknown
 from hetvec.graph.features.columns import Category
 from hetvec.graph.features.conventions import is_list
-from hetvec.graph.features.encoder import check_properties
 from hetvec.graph.graph import Graph
 from hetvec.graph.sets import any_set, with_graph_nodes
 from hetvec.models import registry
@@ -34,6 +33,7 @@ from hetvec.models.training.finetuning import shaped_like
 from hetvec.models.training.inputs import InputSpace
 from hetvec.models.training.loop import Learner, Loss, seeded, train
 from hetvec.models.training.model import NodeModel
+from hetvec.models.training.repeat import REPEAT_FILE, Stage
 from hetvec.models.training.stored import StoredEncoder, find_encoder
 
 # Within the encoder's folder: a copy of the encoder that it went on from, and the answers.
@@ -114,25 +114,22 @@ class TaskLearner(Learner):
 
 
 def pretrain(method: GraphSupervised, graph: Graph, folder: Path) -> dict[str, Any]:
-    check_properties(with_graph_nodes(graph), method.config.include + method.config.exclude)
+    method.config.check(with_graph_nodes(graph))
     tasks, name = Tasks.of(graph, method.config.targets), method.config.pretrained
     start = StoredEncoder.load(find_encoder(name)) if name else None
     stored, report = fit_tasks(method, tasks, start)
     stored.save(folder, tasks.members)
     tasks.save(folder)
     if name:
-        shutil.copytree(find_encoder(name), folder / START_FOLDER)
+        # A repeat may be replaced later, so it must not be sealed with the rest.
+        repeats = shutil.ignore_patterns(f"{Path(REPEAT_FILE).stem}.*")
+        shutil.copytree(find_encoder(name), folder / START_FOLDER, ignore=repeats)
     return report
 
 
-def fit_tasks(
-    method: GraphSupervised, tasks: Tasks, start: StoredEncoder | None
-) -> tuple[StoredEncoder, dict[str, Any]]:
-    members, groups, compute = (
-        tasks.members,
-        Groups(tasks.owners, len(tasks.answers)),
-        method.compute,
-    )
+def fit_tasks(method: GraphSupervised, tasks: Tasks, start: StoredEncoder | None) -> Stage:
+    members, compute = tasks.members, method.compute
+    groups = Groups(tasks.owners, len(tasks.answers))
     if start and start.settings["encoder"] not in registry.names(Encoder):
         raise SettingsError(f"An encoder of {start.objective} cannot learn this. Name another.")
     encoder = method.encoder(start.settings["encoder"] if start else None)
@@ -149,7 +146,7 @@ def fit_tasks(
         model.load_named_weights(start.weights if start else {})
         learner = TaskLearner(model, reader, tasks.answers, dropout)
         report = train(learner, encoder.config, compute, f"Pre-training {method.name}")
-    report |= {"tasks": tasks.answers.shape[1], "features": space.features.report()}
+    report |= {"tasks": tasks.answers.shape[1], "features": space.report(members)}
     return StoredEncoder(method.name, settings, compute.seed, space, model.named_weights()), report
 
 

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hetvec.errors import InputError
-from hetvec.models.gnn.messages import MessageGraph
+from hetvec.models.gnn.messages import MessageGraph, Part, unordered
 from hetvec.models.gnn.plan import plan_layers
 from hetvec.models.sets.groups import Groups, closed_part
-from hetvec.models.training.feed import Feed, Part
+from hetvec.models.training.feed import Feed
 from hetvec.models.training.loop import Learner, Loss
 from hetvec.models.training.model import NodeModel
 
@@ -45,9 +45,7 @@ class PieceLearner(Learner):
 
     def around(self, seeds: np.ndarray, rng: np.random.Generator) -> Part:
         feed = self.feed
-        if not feed.batching.sampled:
-            return feed.whole
-        if not self.is_small[seeds].all():
+        if not feed.batching.sampled or not self.is_small[seeds].all():
             return feed.around(seeds, rng)
         nodes = np.sort(self.pieces.nodes_of(np.unique(self.pieces.owners[seeds])))
         return Part(nodes, closed_part(feed.whole.messages, nodes))
@@ -95,7 +93,7 @@ class Unmasker(PieceLearner):
 
     def _node_error(self, vectors: Tensor, nodes: np.ndarray) -> Tensor:
         """The mean over `nodes`, which ascend, of each one's mean squared error."""
-        rows = [x if isinstance(x, Tensor) else x.to_dense() for x in self.feed.rows(nodes)]
+        rows = [x.to_dense() for x in self.feed.rows(nodes)]
         own = zip(vectors.split(list(map(len, rows))), rows, self.node_heads, strict=True)
         errors = (
             (h @ head[:-1] + head[-1] - x[:, : head.shape[1]]).square().sum()
@@ -118,10 +116,9 @@ def mask_edges(
     counts = np.diff(messages.indptr)[nodes] - 1
     nodes, counts = nodes[counts > 0], counts[counts > 0]
     chosen = messages.indptr[nodes] + rng.integers(counts)
-    source, target = messages.source.astype(np.int64), messages.target
-    pairs = np.minimum(source, target) << 32 | np.maximum(source, target)
+    pairs = unordered(messages.source, messages.target)
     attributes = messages.attributes * ~np.isin(pairs, pairs[chosen])[:, None]
-    ends = np.column_stack([source[chosen], nodes])
+    ends = np.column_stack([messages.source[chosen], nodes])
     return replace(messages, attributes=attributes), ends, messages.attributes[chosen]
 
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from hetvec.models.encoders.settings import default
 from hetvec.models.training.objective import EncoderName, NeuralObjective, ObjectiveSettings
+from hetvec.models.training.settings import default
 
 if TYPE_CHECKING:
     import numpy as np
@@ -21,6 +21,7 @@ class SetObjectiveSettings(ObjectiveSettings, frozen=True):
     own_network: ClassVar[Mapping[str, Any]] = {
         "layers": 5,
         "dropout": 0.0,
+        "norm": "batch",
         "sampling": "always",
         "fanout": (10, 5, 2),
         "batch_size": 1024,

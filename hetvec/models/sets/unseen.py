@@ -19,6 +19,10 @@ class HeldOut:
     groups: Groups
     rows: np.ndarray
 
+    @property
+    def graphs(self) -> Graph:
+        return keeping(self.members, np.isin(self.groups.owners, self.rows))
+
     def allowed_in(self, seen: Graph) -> tuple[np.ndarray, list[str]]:
         """Which nodes of `seen` lie in no copy of a held-out graph, and what had to go."""
         is_held = np.isin(self.groups.owners, self.rows)
@@ -35,7 +39,7 @@ class HeldOut:
                 name: x for name, x in columns.items() if types[0].get(name) == types[1].get(name)
             }
 
-        held = keeping(self.members, is_held)
+        held = self.graphs
         pieces = Groups.components(held)
         by_size = np.argsort(pieces.sizes[pieces.owners], kind="stable")
         largest = dict(

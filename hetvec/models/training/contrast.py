@@ -1,5 +1,7 @@
 """The loss of a true partner against unlinked rivals, for link ranking and edge generation."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from numba import njit
@@ -9,14 +11,34 @@ from torch.nn import functional
 from hetvec.models.gnn.messages import MessageGraph
 
 
-def partner_losses(true: Tensor, query: Tensor, rivals: Tensor, excluded: np.ndarray) -> Tensor:
+def partner_losses(
+    true: Tensor, query: Tensor, queries: Tensor, rivals: Tensor, excluded: np.ndarray
+) -> Tensor:
     """Each pair's softmax cross-entropy against its query's rivals that are not `excluded`.
 
-    `true` and `query` have one entry per pair. `rivals` holds logits, [queries, rivals], so that
-    a query with many partners pays for its rivals once.
+    A pair has a `true` logit, and its `query`'s row in `queries`. The rivals' logits are
+    `queries @ rivals.T`, so a query with many partners pays for its rivals once.
     """
-    rivals = rivals.masked_fill(torch.from_numpy(excluded).to(rivals.device), -1e4)
-    return functional.softplus(rivals.logsumexp(dim=1).index_select(0, query) - true)
+    mass = _LogMass.apply(queries, rivals, torch.from_numpy(excluded).to(rivals.device))
+    return functional.softplus(mass.index_select(0, query) - true)
+
+
+class _LogMass(torch.autograd.Function):
+    """`logsumexp` of each query's logits, in one table where autograd would fill eight."""
+
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, rivals: Tensor, excluded: Tensor) -> Tensor:
+        table = (queries @ rivals.T).masked_fill_(excluded, -1e4)
+        peak = table.amax(dim=1, keepdim=True)
+        mass = table.sub_(peak).exp_().sum(dim=1, keepdim=True)
+        ctx.save_for_backward(queries, rivals, table, mass)
+        return (peak + mass.log())[:, 0]
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        queries, rivals, table, mass = ctx.saved_tensors
+        scale = grad[:, None] / mass
+        return table @ rivals * scale, table.T @ (queries * scale), None
 
 
 def linked(

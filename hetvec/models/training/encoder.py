@@ -16,7 +16,6 @@ from hetvec.models.base import (
     Encoder,
     Fit,
     LinkProblem,
-    Objective,
     Ranker,
 )
 from hetvec.models.sets.problem import GraphProblem
@@ -47,7 +46,9 @@ class EncoderSettings(TrainingSettings, frozen=True):
     @field_validator("pretraining")
     @classmethod
     def _is_an_objective(cls, name: str | None) -> str | None:
-        if name is not None and name not in (objectives := registry.names(Objective)):
+        from hetvec.models.training.objective import NeuralObjective
+
+        if name is not None and name not in (objectives := registry.names(NeuralObjective)):
             raise ValueError(unknown("objective", name, objectives))
         return name
 

@@ -18,10 +18,10 @@ from hetvec.models.device import Device, resolve_device
 from hetvec.models.distributed.fitting import infer_on_workers
 from hetvec.models.distributed.team import ALONE, Team
 from hetvec.models.gnn.inference import Project, infer
-from hetvec.models.gnn.messages import MessageGraph, Schema
+from hetvec.models.gnn.messages import MessageGraph, Part, Schema
 from hetvec.models.gnn.neighbours import Ladies, NeighbourSampler
 from hetvec.models.gnn.plan import Plan, plan_layers
-from hetvec.models.gnn.sampling import HGSampler
+from hetvec.models.gnn.sampling import HGSampler, with_inherited_times
 from hetvec.models.training.inputs import Inputs, has_edges
 from hetvec.models.training.memory import LARGEST_CPU_STEP, full_step_memory
 from hetvec.models.training.model import NodeModel
@@ -29,17 +29,6 @@ from hetvec.models.training.settings import TrainingSettings
 from hetvec.models.training.tables import Rows, SparseTable, dense_rows
 
 _SMALLEST_BATCH = 2
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """Messages among some nodes. `nodes` holds their indices in the graph, ascending."""
-
-    nodes: np.ndarray
-    messages: MessageGraph
-
-    def local(self, nodes: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.nodes, nodes)
 
 
 @dataclass
@@ -52,6 +41,7 @@ class Batching:
 class Feed:
     inputs: Inputs
     whole: Part
+    _last_plan: tuple[np.ndarray, Plan] | None = None
 
     def __init__(self, graph: Graph, settings: TrainingSettings, compute: Compute) -> None:
         """Choose the device and the batching. `load` must follow."""
@@ -78,7 +68,8 @@ class Feed:
 
     def __getstate__(self) -> dict[str, Any]:
         """What is sent to workers: arrays, which they share, and no tensors, which each copies."""
-        return {name: x for name, x in vars(self).items() if name not in ("_tables", "_sampler")}
+        local = "_tables", "_sampler", "_last_plan"
+        return {name: x for name, x in vars(self).items() if name not in local}
 
     @property
     def needs_workers(self) -> bool:
@@ -92,8 +83,8 @@ class Feed:
         attributes = self.inputs.edges.attributes(graph) if self.inputs.edges else None
         messages = MessageGraph.from_graph(graph, self.inputs.times, weight, attributes)
         # Nodes inherit their times once, so that samples and the full graph agree on them.
-        self.whole = Part(np.arange(graph.num_nodes), HGSampler(messages).whole())
-        self._sampler = self._new_sampler()
+        self.whole = Part(np.arange(graph.num_nodes), with_inherited_times(messages))
+        self._sampler, self._last_plan = self._new_sampler(), None
 
     def _new_sampler(self) -> HGSampler | Ladies | NeighbourSampler:
         messages, layers, fanout = self.whole.messages, self.settings.layers, self.settings.fanout
@@ -121,11 +112,22 @@ class Feed:
         return torch.from_numpy(array).to(self.device.name)
 
     def around(self, seeds: np.ndarray, rng: np.random.Generator) -> Part:
-        """A sample of the graph that holds the `seeds`."""
+        """The part that a step on these `seeds` reads: a sample, unless it takes the full graph."""
+        if not self.batching.sampled:
+            return self.whole
         if not isinstance(self._sampler, NeighbourSampler):
             self._sampler.width = 2 * self.batching.size
-        sample = self._sampler.sample(seeds, rng)
-        return Part(sample.nodes, sample.graph)
+        return self._sampler.sample(seeds, rng)
+
+    def planned(self, wanted: np.ndarray, rng: np.random.Generator) -> tuple[Part, Plan]:
+        """The part around the `wanted` nodes, and the plan for their vectors."""
+        part = self.around(wanted, rng)
+        if self.batching.sampled:
+            return part, self.plan(part.messages, part.local(wanted))
+        # On the full graph, many losses want the same nodes in every step.
+        if self._last_plan is None or not np.array_equal(self._last_plan[0], wanted):
+            self._last_plan = wanted, self.plan(part.messages, wanted).to(self.device.name)
+        return part, self._last_plan[1]
 
     def plan(self, messages: MessageGraph, wanted: np.ndarray) -> Plan:
         return plan_layers(messages, self.settings.layers, wanted)
@@ -174,7 +176,7 @@ class Feed:
                 "or layers, leave sampling at auto, or choose another device."
             )
         batching.size //= 2 if batching.sampled else 1
-        batching.sampled = True
+        batching.sampled, self._last_plan = True, None
         batching.out_of_memory += 1
         torch.cuda.empty_cache()
 

@@ -1,32 +1,30 @@
 """Train an encoder for a task, from scratch or from pre-trained weights."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from hetvec.errors import InputError, SettingsError
 from hetvec.graph.embedding import Embedding
-from hetvec.graph.features.encoder import check_properties
 from hetvec.graph.graph import Edges, Graph
 from hetvec.graph.hashing import fingerprint
-from hetvec.models import registry
 from hetvec.models.base import ClassProblem, Compute, Fit, LinkProblem
 from hetvec.models.ranking import Predict
-from hetvec.models.training.checkpoint import kept_space
+from hetvec.models.training.checkpoint import kept_space, within
 from hetvec.models.training.encoder import NeuralEncoder
 from hetvec.models.training.feed import Feed
 from hetvec.models.training.heads import ClassLearner, LinkLearner, can_choose
 from hetvec.models.training.inputs import InputSpace
 from hetvec.models.training.loop import seeded, train
-from hetvec.models.training.objective import NeuralObjective
+from hetvec.models.training.repeat import Report, as_stored, repeated, reported
 from hetvec.models.training.stored import CONFIG_FILE, StoredEncoder, seen_graph
 from hetvec.models.training.unseen import permitted
-from hetvec.models.training.unsupervised import fit_objective
+from hetvec.models.training.unsupervised import pretrain_afresh
 
 Problem = ClassProblem | LinkProblem
 
@@ -34,22 +32,23 @@ Problem = ClassProblem | LinkProblem
 @dataclass(frozen=True, eq=False)
 class Start:
     space: InputSpace
-    weights: dict[str, np.ndarray] = field(default_factory=dict)
+    weights: Mapping[str, np.ndarray] = field(default_factory=dict)
     report: dict[str, Any] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, stored: StoredEncoder, *stages: Report) -> Self:
+        return cls(stored.space, stored.weights, reported(*stages))
 
-# A classifier's refit has the graph of its evaluation fit, and need not pre-train twice.
-_last_start: dict[Hashable, Start] = {}
-# Every seed and share of labels would repeat a stored encoder's pre-training in the same way.
-_last_repeat: dict[Hashable, Start] = {}
+
+# A classifier's refit has the graph of its evaluation fit, and need not walk or pre-train twice.
+_recent_starts: dict[Hashable, Start] = {}
+# A fit without what gives a class away may come between the two.
+_KEPT_STARTS = 2
 
 
 def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path | None) -> Fit:
     """Fit the problem, starting from the encoder in `folder` if there is one."""
-    hidden = [str(name) for name in getattr(problem, "hidden", ())]
-    of_edges = [name for edges in graph.edges.values() for name in edges.properties]
-    check_properties(graph, method.config.include, hidden)
-    check_properties(graph, method.config.exclude, hidden + of_edges)
+    method.config.check(graph, getattr(problem, "hidden", ()))
     stored = folder and StoredEncoder.load(folder)
     if stored:
         method = shaped_like(method, stored, graph)
@@ -58,13 +57,13 @@ def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path
         feed = method.feed(graph)
         # Refuses a bad architecture before the inputs take their time.
         method.network(feed.schema)
+        recipe: Hashable = config
+        make = partial(fresh, method, graph)
         if stored and folder:
-            make = partial(_honest, stored, folder, graph, problem, compute)
-            recipe = _version(folder)
-        else:
-            make, recipe = partial(fresh, method, graph), (config, compute.seed)
+            make = partial(_from_stored, stored, folder, graph, problem, compute)
+            recipe = folder, (folder / CONFIG_FILE).stat().st_mtime_ns
         if isinstance(problem, ClassProblem):
-            key = recipe, compute.deterministic, problem.label, problem.hidden
+            key = recipe, compute.seed, compute.deterministic, problem.label, problem.hidden
             start = _kept_for_refit(key, graph, make, is_refit=bool(problem.chosen))
         else:
             start = make()
@@ -76,7 +75,7 @@ def fit_task(method: NeuralEncoder, graph: Graph, problem: Problem, folder: Path
             feed.rewire(known)
         vectors = feed.infer(learner.model)
         report |= method.describe(learner.model, feed)
-        report |= {"features": start.space.report(), **start.report}
+        report |= {"features": start.space.report(graph), **start.report}
         chosen = {"epochs": report["best_epoch"], "structure": report["structure"]}
         embedding = Embedding.of(graph, vectors, feed.placed)
         predict_on = partial(_predict_on, method, learner, start.space, problem)
@@ -134,18 +133,15 @@ def _best_score(report: dict[str, Any]) -> float:
     return max((score for _, score in report["validation"]), default=0)
 
 
-def within(compute: Compute, name: str) -> Compute:
-    return replace(compute, checkpoint=compute.checkpoint and compute.checkpoint / name)
-
-
 def _kept_for_refit(
     key: Hashable, graph: Graph, make: Callable[[], Start], is_refit: bool
 ) -> Start:
-    start = _last_start.get((key, fingerprint(graph))) if _last_start else None
-    _last_start.clear()
+    start = _recent_starts.pop((key, fingerprint(graph)), None) if _recent_starts else None
+    for old in list(_recent_starts)[: None if is_refit else 1 - _KEPT_STARTS]:
+        _recent_starts.pop(old, None)
     start = start or make()
     if not is_refit and (start.weights or start.space.structure is not None):
-        _last_start[key, fingerprint(graph)] = start
+        _recent_starts[key, fingerprint(graph)] = start
     return start
 
 
@@ -163,16 +159,7 @@ def shaped_like(method: NeuralEncoder, stored: StoredEncoder, graph: Graph) -> N
             f"The stored encoder knows none of this graph's labels, only "
             f"{', '.join(stored.space.axes)}. Pre-train on this graph."
         )
-    known = {name: stored.settings[name] for name in stored.settings.keys() & config.architecture}
-    made, plain = type(config).model_validate(known), type(config)()
-    fixed = {name: getattr(made, name) for name in config.architecture}
-    for name, value in fixed.items():
-        if getattr(config, name) not in (value, getattr(plain, name)):
-            raise SettingsError(
-                f"The stored encoder has {name} = {value!r}, not {getattr(config, name)!r}. "
-                "Leave that setting out, or pre-train with it."
-            )
-    return type(method)(config.model_copy(update=fixed), method.compute)
+    return type(method)(stored.fixing(config, config.architecture), method.compute)
 
 
 def fresh(method: NeuralEncoder, graph: Graph) -> Start:
@@ -182,42 +169,20 @@ def fresh(method: NeuralEncoder, graph: Graph) -> Start:
     settings = config.model_dump(include={*config.architecture, "sampling", "sampler", "fanout"})
     epochs = {"epochs": config.pretraining_epochs} if config.pretraining_epochs else {}
     settings |= {"encoder": method.name, **epochs}
-    return pretrain_afresh(config.pretraining, settings, method.compute, graph, {})
+    compute = within(method.compute, "pretraining")
+    return Start.of(*pretrain_afresh(config.pretraining, settings, graph, compute))
 
 
-def _honest(
+def _from_stored(
     stored: StoredEncoder, folder: Path, graph: Graph, problem: Problem, compute: Compute
 ) -> Start:
     """The stored encoder or, if it saw the answers, one made by its recipe without them."""
-    seen, removed = permitted(seen_graph(folder), graph, problem)
-    if not removed:
-        report = {"objective": stored.objective, "repeated_without": []}
-        return Start(stored.space, dict(stored.weights), {"pretraining": report})
-    compute = replace(compute, seed=stored.seed)
-    key = _version(folder), fingerprint(seen), compute.deterministic, compute.device
-    if key not in _last_repeat:
-        _last_repeat.clear()
-        details = {"repeated_without": removed}
-        start = pretrain_afresh(stored.objective, dict(stored.settings), compute, seen, details)
-        note = (
-            f"The stored encoder had seen {', '.join(removed)}, so its pre-training was repeated "
-            "without that."
-        )
-        _last_repeat[key] = replace(start, report={**start.report, "note": note})
-    return _last_repeat[key]
-
-
-def _version(folder: Path) -> Hashable:
-    return folder, (folder / CONFIG_FILE).stat().st_mtime_ns
-
-
-def pretrain_afresh(
-    objective: str, settings: dict[str, Any], compute: Compute, graph: Graph, note: dict[str, Any]
-) -> Start:
-    compute = within(compute, "pretraining")
-    trained = fit_objective(registry.create(objective, NeuralObjective, settings, compute), graph)
-    report = {"pretraining": {"objective": objective, **note, **trained.report}}
-    return Start(trained.stored.space, dict(trained.stored.weights), report)
+    seen, removed = permitted(stored.read_of(seen_graph(folder)), graph, problem)
+    start = Start.of(*as_stored(stored))
+    if removed:
+        fit = partial(pretrain_afresh, stored.objective, stored.settings, seen)
+        start = Start.of(*repeated(stored, folder, removed, [seen], compute, fit))
+    return replace(start, space=kept_space(compute, partial(start.space.reaching, graph)))
 
 
 def _with_validation(graph: Graph, problem: Problem) -> Graph:

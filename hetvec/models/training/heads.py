@@ -9,11 +9,10 @@ from torch.nn import functional
 
 from hetvec.errors import InputError
 from hetvec.models.base import ClassProblem, LinkProblem
-from hetvec.models.gnn.plan import Plan
 from hetvec.models.linear import probabilities
 from hetvec.models.ranking import Predict, end_labels, known_pairs, validation_mrr
 from hetvec.models.training.contrast import linked, partner_losses
-from hetvec.models.training.feed import Feed, Part
+from hetvec.models.training.feed import Feed
 from hetvec.models.training.loop import Learner, Loss
 from hetvec.models.training.model import NodeModel
 
@@ -32,7 +31,6 @@ class ClassLearner(Learner):
 
     head_pace = 6.0
     smoothing = 0.1
-    _plan: Plan | None = None
 
     def __init__(
         self, model: NodeModel, feed: Feed, problem: ClassProblem, width: int | None = None
@@ -54,20 +52,8 @@ class ClassLearner(Learner):
 
     def prepare(self, batch: np.ndarray | None, rng: np.random.Generator) -> Loss:
         feed, chosen = self.feed, self.feed.team.own if batch is None else batch
-        part, plan = self.surround(self.first + self.problem.train[chosen], batch is None, rng)
+        part, plan = feed.planned(self.first + self.problem.train[chosen], rng)
         return lambda done: self.error(self.head(feed.encode(self.model, part, plan)), chosen)
-
-    def surround(
-        self, nodes: np.ndarray, whole: bool, rng: np.random.Generator
-    ) -> tuple[Part, Plan]:
-        """A plan for `nodes`. On the `whole` graph they are the same in every step."""
-        feed = self.feed
-        if whole:
-            plan = self._plan or feed.plan(feed.whole.messages, nodes).to(feed.device.name)
-            self._plan = plan
-            return feed.whole, plan
-        self._plan, part = None, feed.around(nodes, rng)
-        return part, feed.plan(part.messages, part.local(nodes))
 
     def error(self, logits: Tensor, chosen: np.ndarray | slice) -> Tensor:
         """The loss of the `chosen` examples' logits."""
@@ -127,7 +113,7 @@ class LinkLearner(Learner):
         queries, query_of_pair = np.unique(pairs[:, 0], return_inverse=True)
         partners = np.concatenate([pairs[:, 1], rivals])
         wanted = np.concatenate([queries, partners])
-        part = feed.whole if batch is None else feed.around(wanted, rng)
+        part = feed.around(wanted, rng)
         plan = feed.plan(part.messages.without(relation, part.local(pairs)), part.local(wanted))
         degrees = (self.degrees - self._degrees(pairs))[partners - self._first]
         degrees = degrees / max(1 - len(pairs) / self.examples, 0.5)
@@ -139,7 +125,7 @@ class LinkLearner(Learner):
             left, query = self._left(left), feed.tensor(query_of_pair)
             right, others = self._right(right, degrees).split([len(pairs), len(rivals)])
             true = (left.index_select(0, query) * right).sum(dim=1)
-            return partner_losses(true, query, left @ others.T, excluded).mean()
+            return partner_losses(true, query, left, others, excluded).mean()
 
         return loss
 
@@ -164,9 +150,8 @@ class LinkLearner(Learner):
 
     def _pairs(self, feed: Feed) -> np.ndarray:
         """The relation's distinct edges, as the indices of (query, partner)."""
-        edges = known_pairs(feed.graph, self.problem)[
-            : len(feed.graph.edges[self.problem.relation])
-        ]
+        count = len(feed.graph.edges[self.problem.relation])
+        edges = known_pairs(feed.graph, self.problem)[:count]
         query, partner = (edges + np.array([self.queries.start, self._first], np.int64)).T
         return np.column_stack(np.divmod(np.unique(query << 32 | partner), 1 << 32))
 

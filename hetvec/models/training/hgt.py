@@ -46,7 +46,7 @@ class Hgt(NeuralEncoder[EncoderSettings]):
             ]
         )
         # Through hubs, even a few nodes hear most of a large graph.
-        part = feed.around(nodes, rng) if feed.batching.sampled else feed.whole
+        part = feed.around(nodes, rng)
         network, project = cast("HGT", model.network), feed.projector(model)
         paths = learned_metapaths(
             network, part.messages, lambda some: project(part.nodes[some]), part.local(nodes)

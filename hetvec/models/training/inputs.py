@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, hstack
 
 from hetvec.graph.embedding import Embedding, LabelVectors, unit_rows
 from hetvec.graph.features.columns import Matrix
-from hetvec.graph.features.conventions import times
+from hetvec.graph.features.conventions import times, why_no_input
 from hetvec.graph.features.encoder import FeatureEncoder
 from hetvec.graph.graph import Graph, Nodes
 from hetvec.models import registry
@@ -86,6 +86,14 @@ class InputSpace:
         walker = _walker(self.structure.dim, self.walks, compute)
         return replace(self, structure=walker.embed(graph, self.structure))
 
+    def reaching(self, graph: Graph, compute: Compute) -> InputSpace:
+        """This space, `following` the graph if too many of its nodes are new to be placed."""
+        if self.structure is None:
+            return self
+        joined = has_edges(graph)
+        is_far = (joined & ~self.structure.on(graph)[1]).sum() > _MOST_NEW_NODES * joined.sum()
+        return self.following(graph, compute) if is_far else self
+
     def inputs(self, graph: Graph, compute: Compute, changed: np.ndarray | None = None) -> Inputs:
         """Feed a graph. New nodes, and those that `changed` marks, get new structural vectors."""
         structure = self._structure_on(graph, compute, changed)
@@ -112,22 +120,23 @@ class InputSpace:
         if self.structure is None:
             return None
         table, found = self.structure.on(graph)
-        joined = has_edges(graph)
-        wanted = joined & (~found if changed is None else ~found | changed)
+        wanted = has_edges(graph) & (~found if changed is None else ~found | changed)
         if not wanted.any():
             return table
         walker = _walker(self.structure.dim, self.walks, compute)
-        if changed is None and wanted.sum() > _MOST_NEW_NODES * joined.sum():
-            return walker.embed(graph, self.structure).on(graph)[0]
         placed = walker.extend(graph, self.structure, wanted)
         if len(placed):
             fresh, found = placed.on(graph)
             table[found] = fresh[found]
         return table
 
-    def report(self) -> dict[str, Any]:
+    def report(self, graph: Graph) -> dict[str, Any]:
         """The properties of nodes and of edges that were used, and those that were skipped."""
         report = self.features.report()
+        for label, nodes in graph.nodes.items():
+            for name in sorted(nodes.properties.keys() - self.features.columns.get(label, {})):
+                why = why_no_input(graph, label, name) or "is no input of the stored encoder"
+                report["skipped"].setdefault(f"{label}.{name}", why)
         for kind, names in self.edges.features.report().items() if self.edges else ():
             report[kind] |= names
         return report

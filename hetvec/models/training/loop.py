@@ -25,6 +25,7 @@ from hetvec.models.training import checkpoint
 from hetvec.models.training.checkpoint import Progress
 from hetvec.models.training.feed import Feed, is_out_of_memory
 from hetvec.models.training.model import NodeModel
+from hetvec.models.training.optimiser import AdamW
 from hetvec.models.training.settings import TrainingSettings
 from hetvec.progress import progress as progress_bar
 
@@ -118,7 +119,8 @@ def train(
         return train_on_workers(loop, learner, compute, description)
     feed, epochs = learner.feed, min(stop_at or settings.epochs, settings.epochs)
     learner.to(feed.device.name)
-    optimiser = _optimiser(learner, settings)
+    groups = (learner.model.parameters(), 1.0), (learner.heads().values(), learner.head_pace)
+    optimiser = AdamW(groups, settings.weight_decay)
     path = compute.checkpoint and compute.checkpoint / checkpoint.TRAINING_FILE
     state = checkpoint.resume(path, learner, optimiser) if path else Progress()
     vars(feed.batching).update(state.batching)
@@ -149,20 +151,8 @@ def train(
     }
 
 
-def _optimiser(learner: Learner, settings: TrainingSettings) -> torch.optim.Optimizer:
-    groups = [
-        {"params": list(learner.model.parameters()), "pace": 1.0},
-        {"params": list(learner.heads().values()), "pace": learner.head_pace},
-    ]
-    return torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
-
-
 def _epoch(
-    learner: Learner,
-    optimiser: torch.optim.Optimizer,
-    settings: TrainingSettings,
-    compute: Compute,
-    epoch: int,
+    learner: Learner, optimiser: AdamW, settings: TrainingSettings, compute: Compute, epoch: int
 ) -> float:
     """One epoch's mean loss. Its draws depend on its number alone, so a resume repeats them."""
     batching, team = learner.feed.batching, learner.feed.team
@@ -181,10 +171,9 @@ def _epoch(
             for number, loss_at in enumerate(_prepared(learner, jobs)):
                 done = (epoch + (number + 0.5) / len(jobs)) / settings.epochs
                 pace = min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
-                for group in optimiser.param_groups:
-                    group["lr"] = settings.learning_rate * pace * group["pace"]
+                rate = settings.learning_rate * pace
                 own = jobs[number][0] if batching.sampled else range(learner.examples)[team.own]
-                losses.append(_step(learner, optimiser, loss_at(done), len(own)))
+                losses.append(_step(learner, optimiser, loss_at(done), len(own), rate))
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
@@ -216,8 +205,8 @@ def _prepared(learner: Learner, jobs: list[tuple[Any, np.random.Generator]]) -> 
     return starmap(learner.prepare, jobs)
 
 
-def _step(learner: Learner, optimiser: torch.optim.Optimizer, loss: Tensor, size: int) -> Tensor:
-    optimiser.zero_grad()
+def _step(learner: Learner, optimiser: AdamW, loss: Tensor, size: int, rate: float) -> Tensor:
+    learner.zero_grad()
     if loss.requires_grad:
         loss.backward()
     with learner.feed.team.averaged(learner, loss.detach(), size) as joined:
@@ -226,7 +215,7 @@ def _step(learner: Learner, optimiser: torch.optim.Optimizer, loss: Tensor, size
             for weight in learner.penalised():
                 if weight.grad is not None:
                     weight.grad.add_(weight.detach(), alpha=penalty)
-        optimiser.step()
+        optimiser.step(rate)
     return joined
 
 

@@ -13,9 +13,8 @@ from pydantic import Field, model_validator
 from hetvec.errors import SettingsError, unknown
 from hetvec.models import registry
 from hetvec.models.base import Embedder, Encoder, Objective
-from hetvec.models.encoders.settings import default
 from hetvec.models.training.encoder import NeuralEncoder
-from hetvec.models.training.settings import TrainingSettings
+from hetvec.models.training.settings import TrainingSettings, default
 
 if TYPE_CHECKING:
     import numpy as np

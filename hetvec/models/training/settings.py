@@ -1,8 +1,8 @@
 """The settings that encoders and pre-training objectives have in common."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Literal
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt
 
@@ -27,13 +27,23 @@ class FeatureSettings(Settings, frozen=True):
         description="A sentence-transformers model for text. By default, hashed TF-IDF.",
     )
 
+    def check(self, graph: "Graph", hidden: Iterable[object] = ()) -> None:
+        """Refuse a name in `include` or `exclude` that no property has, there or `hidden`."""
+        from hetvec.graph.features.encoder import check_properties
+
+        known = list(map(str, hidden))
+        check_properties(graph, self.include, known)
+        for relation, edges in graph.edges.items():
+            known += [*edges.properties, *(f"{relation}.{name}" for name in edges.properties)]
+        check_properties(graph, self.exclude, known)
+
     def features(
         self, graph: "Graph", labels: Iterable[str], hidden: Iterable[str] = ()
     ) -> "FeatureEncoder":
         """Encoders for the properties of these labels."""
-        from hetvec.graph.features.encoder import FeatureEncoder, check_properties
+        from hetvec.graph.features.encoder import FeatureEncoder
 
-        check_properties(graph, [*self.include, *self.exclude], hidden)
+        self.check(graph, hidden)
         wanted = replace(graph, nodes={label: graph.nodes[label] for label in labels}, edges={})
         return FeatureEncoder.fit(wanted, self.include, self.exclude, self.text_model)
 
@@ -95,3 +105,10 @@ class TrainingSettings(ModelSettings, frozen=True):
     def message_bytes(self, fused: bool) -> int:
         """What one layer holds for each message in training, with or without a fused kernel."""
         return 40 + 8 * self.heads + (0 if fused else 32 * self.dim)
+
+
+def default(name: str, value: Any) -> Any:
+    """One of the `TrainingSettings`, with another default."""
+    field = TrainingSettings.model_fields[name]
+    bounds = {kind: bound for each in field.metadata for kind, bound in asdict(each).items()}
+    return Field(default=value, description=field.description, **bounds)

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from hetvec.errors import InputError, RunError, unknown
+from hetvec.errors import InputError, RunError, SettingsError, unknown
 from hetvec.graph.features.conventions import time_name
 from hetvec.graph.folder import read_graph, write_graph
-from hetvec.graph.graph import Graph
+from hetvec.graph.graph import Columns, Graph
 from hetvec.home import home
+from hetvec.models.base import Settings
 from hetvec.models.training.inputs import InputSpace
 
 FORMAT = 1
@@ -25,6 +26,8 @@ CONFIG_FILE = "encoder.json"
 _ARRAYS_FILE = "encoder.safetensors"
 _WEIGHTS = "weights/"
 _CONFIG = "encoder config"
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ class StoredEncoder:
         """Store this with what it read of `graph`, to be trained again without a part of that."""
         config, arrays = self._parts()
         folder.mkdir(parents=True, exist_ok=True)
-        write_graph(self._read_of(graph), folder / "graph")
+        write_graph(self.read_of(graph), folder / "graph")
         try:
             save_file(arrays, folder / _ARRAYS_FILE)
         except SafetensorError as error:
@@ -52,6 +55,36 @@ class StoredEncoder:
     def load(cls, folder: Path) -> StoredEncoder:
         with _reading(folder) as config:
             return cls._of_parts(config, load_file(folder / _ARRAYS_FILE))
+
+    def fixing(self, config: SettingsT, names: Collection[str]) -> SettingsT:
+        """`config` with this encoder's values for `names`, which the user must not contradict."""
+        known = {name: self.settings[name] for name in names if name in self.settings}
+        made, plain = type(config).model_validate(known), type(config)()
+        fixed = {name: getattr(made, name) for name in names}
+        for name, value in fixed.items():
+            if getattr(config, name) not in (value, getattr(plain, name)):
+                raise SettingsError(
+                    f"The stored encoder has {name} = {value!r}, not {getattr(config, name)!r}. "
+                    "Leave that setting out, or pre-train with it."
+                )
+        return config.model_copy(update=fixed)
+
+    def read_of(self, graph: Graph) -> Graph:
+        """The graph with only those properties that this encoder's pre-training read."""
+
+        def only(columns: Columns, *names: str | None) -> Columns:
+            return {name: column for name, column in columns.items() if name in names}
+
+        nodes, edges = {}, {}
+        for label, own in graph.nodes.items():
+            read = *self.space.features.columns[label], time_name(own.properties)
+            nodes[label] = replace(own, properties=only(own.properties, *read))
+        inputs = self.space.edges.features.columns if self.space.edges else {}
+        for relation, joined in graph.edges.items():
+            # The walks behind the structural vectors follow `weight`.
+            read = *inputs.get(str(relation), ()), "weight", self.settings.get("weight")
+            edges[relation] = replace(joined, properties=only(joined.properties, *read))
+        return Graph(nodes, edges)
 
     def to_state(self) -> dict[str, np.ndarray]:
         """Everything as arrays, for `Embedding.state`."""
@@ -83,14 +116,6 @@ class StoredEncoder:
         weights = {k.removeprefix(_WEIGHTS): v for k, v in arrays.items() if k.startswith(_WEIGHTS)}
         space = InputSpace.restore(config["inputs"], arrays)
         return cls(config["objective"], config["settings"], config["seed"], space, weights)
-
-    def _read_of(self, graph: Graph) -> Graph:
-        nodes = {}
-        for label, own in graph.nodes.items():
-            read = {*self.space.features.columns[label], time_name(own.properties)}
-            columns = {name: column for name, column in own.properties.items() if name in read}
-            nodes[label] = replace(own, properties=columns)
-        return Graph(nodes, graph.edges)
 
 
 def seen_graph(folder: Path) -> Graph:

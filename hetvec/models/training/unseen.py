@@ -26,6 +26,11 @@ def permitted(
             removed.append(f"{label}.{name}")
         nodes[label] = replace(nodes[label], properties=columns)
     for relation, own in seen.edges.items():
+        if relation in graph.edges:
+            held = graph.edges[relation].properties
+            removed += [f"{relation}.{name}" for name in own.properties if name not in held]
+            columns = {name: x for name, x in own.properties.items() if name in held}
+            edges[relation] = own = replace(own, properties=columns)
         if isinstance(problem, LinkProblem):
             forbidden = _absent(seen, graph, relation)
         else:

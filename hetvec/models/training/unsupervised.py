@@ -1,5 +1,6 @@
 """Train an encoder on an objective; then store it, or take its vectors."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,15 +10,16 @@ import numpy as np
 
 from hetvec.errors import InputError, RunError
 from hetvec.graph.embedding import Embedding
-from hetvec.graph.features.encoder import check_properties
 from hetvec.graph.graph import Graph
 from hetvec.models import registry
+from hetvec.models.base import Compute
 from hetvec.models.training.checkpoint import kept_space
 from hetvec.models.training.feed import Feed
 from hetvec.models.training.inputs import InputSpace
 from hetvec.models.training.loop import seeded, train
 from hetvec.models.training.model import NodeModel
 from hetvec.models.training.objective import NeuralObjective
+from hetvec.models.training.repeat import Stage
 from hetvec.models.training.stored import StoredEncoder
 
 # A retrain moves the weights gently: the structural inputs follow the graph's changes anyway.
@@ -26,7 +28,7 @@ _WARM_RATE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Pretrained:
+class Trained:
     stored: StoredEncoder
     model: NodeModel
     feed: Feed
@@ -35,7 +37,7 @@ class Pretrained:
 
 def fit_objective(
     method: NeuralObjective, graph: Graph, start: StoredEncoder | None = None
-) -> Pretrained:
+) -> Trained:
     """Pre-train afresh, or go on from `start` in its space."""
     encoder = method.encoder()
     config, compute = encoder.config, method.compute
@@ -60,19 +62,26 @@ def fit_objective(
         report |= encoder.describe(model, feed)
     settings = method.config.model_dump(mode="json")
     stored = StoredEncoder(method.name, settings, compute.seed, space, learner.named_weights())
-    report |= {"features": space.features.report(), "warm_start": start is not None}
-    return Pretrained(stored, model, feed, report)
+    report |= {"features": space.report(graph), "warm_start": start is not None}
+    return Trained(stored, model, feed, report)
+
+
+def pretrain_afresh(
+    objective: str, settings: Mapping[str, Any], graph: Graph, compute: Compute
+) -> Stage:
+    trained = fit_objective(registry.create(objective, NeuralObjective, settings, compute), graph)
+    return trained.stored, {"objective": objective, **trained.report}
 
 
 def pretrain(method: NeuralObjective, graph: Graph, folder: Path) -> dict[str, Any]:
-    check_properties(graph, method.config.include + method.config.exclude)
+    method.config.check(graph)
     trained = fit_objective(method, graph)
     trained.stored.save(folder, graph)
     return trained.report
 
 
 def embed(method: NeuralObjective, graph: Graph, start: Embedding | None) -> Embedding:
-    check_properties(graph, method.config.include + method.config.exclude)
+    method.config.check(graph)
     earlier = StoredEncoder.from_state(start.state) if start else None
     usable = earlier and _can_continue(method, graph, earlier)
     trained = fit_objective(method, graph, earlier if usable else None)
@@ -93,7 +102,7 @@ def extend(
     with seeded(compute):
         feed = encoder.feed(graph)
         feed.load(stored.space.inputs(graph, compute, changed))
-        model = NodeModel(encoder.network(feed.schema), feed.inputs, node_dropout=0)
+        model = encoder.model(feed)
         model.load_named_weights(stored.weights)
         placed = changed & feed.placed
         vectors = np.zeros((graph.num_nodes, encoder.config.dim), np.float32)

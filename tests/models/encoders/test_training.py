@@ -23,7 +23,8 @@ from tests.graphs import make_graph
 from tests.models.neural import described_clinic, method
 
 NAMES = ["gcn", "graphsage", "gat", "gin", "mpnn", "grand", "pprgo"]
-CLASSES, LINKS = Task(classify="Disease.label"), Task(link="TREATS")
+# Within a planted group partners are random, so validation's MRR would pick an epoch by chance.
+CLASSES, LINKS = Task(classify="Disease.label"), Task(link="TREATS", validation_share=0)
 ANY_DEVICE = Compute(device="auto")
 
 
@@ -65,7 +66,7 @@ def test_sampled_batches_learn_classes_and_links(name, sampler):
     for task in (CLASSES, LINKS):
         trial = prepare(described_clinic(), task)
         fit = trial.fit(learner)
-        assert trial.score(fit).scores["auroc"] > 0.65 and fit.report["batch_size"] == 48
+        assert trial.score(fit).scores["auroc"] > 0.75 and fit.report["batch_size"] == 48
         rows = np.arange(9)
         np.testing.assert_allclose(fit.predict_on(trial.graph)(rows), fit.predict(rows), atol=1e-3)
 
@@ -75,9 +76,7 @@ def test_sampled_batches_learn_classes_and_links(name, sampler):
 def test_fine_tuning_starts_from_the_stored_network(name, tmp_path):
     graph = worded()
     graph.edges[Relation("Paper", "CITES", "Paper")].properties["weight"] = pa.array(range(1, 121))
-    # Batch statistics would move even while the weights do not.
-    norm = {"norm": "layer"} if name == "gin" else {}
-    objective = method("gpt-gnn", ANY_DEVICE, encoder=name, epochs=3, layers=3, **norm)
+    objective = method("gpt-gnn", ANY_DEVICE, encoder=name, epochs=3, layers=3)
     pretrained = objective.embed(graph)
     StoredEncoder.from_state(pretrained.state).save(tmp_path, graph)
     frozen = method(name, ANY_DEVICE, epochs=1, learning_rate=1e-12)
@@ -96,6 +95,8 @@ def test_edge_properties_are_inputs(name):
     assert "Voter.ON.Bill.stance" in read.report["features"]["used"]
     assert trial.score(read).scores["accuracy"] > 0.85
     assert trial.score(ignored).scores["accuracy"] < 0.7
+    objective = method("gae", encoder=name, exclude="Voter.ON.Bill.stance", epochs=1)
+    assert not objective.embed(trial.graph).report["features"]["used"]
 
 
 def test_sparse_inputs_train_as_their_dense_copy_does():

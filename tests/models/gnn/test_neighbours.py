@@ -24,7 +24,7 @@ def test_a_sample_of_all_neighbours_gives_the_full_graphs_vectors(name, sampler)
     network = registry.create(name, NeuralEncoder).network(GRAPH.schema).eval()
     x, seeds = torch.randn(100, network.dim), np.array([0, 41, 77])
     sample = sampler.sample(seeds, np.random.default_rng(0))
-    part = plan_layers(sample.graph, 2, np.searchsorted(sample.nodes, seeds))
+    part = plan_layers(sample.messages, 2, np.searchsorted(sample.nodes, seeds))
     whole = plan_layers(GRAPH, 2, seeds)
     actual, expected = network(x[sample.nodes[part.inputs]], part), network(x[whole.inputs], whole)
     torch.testing.assert_close(actual, expected, atol=1e-3, rtol=1e-3)
@@ -33,10 +33,10 @@ def test_a_sample_of_all_neighbours_gives_the_full_graphs_vectors(name, sampler)
 @given(SEEDS, st.integers(1, 12), st.integers(1, 4))
 def test_each_node_keeps_its_hops_number_of_real_neighbours(seeds, first, second):
     sample = NeighbourSampler(GRAPH, (first, second)).sample(seeds, np.random.default_rng(0))
-    messages = triples(sample.graph, sample.nodes)
+    messages = triples(sample.messages, sample.nodes)
     assert len(set(messages)) == len(messages) and set(messages) <= set(triples(GRAPH))
     near = {source for target, _, source in messages if target in seeds}
-    for node, count in zip(sample.nodes, np.diff(sample.graph.indptr), strict=True):
+    for node, count in zip(sample.nodes, np.diff(sample.messages.indptr), strict=True):
         most = first if node in seeds else second if node in near else 0
         assert count == min(1 + most, GRAPH.indptr[node + 1] - GRAPH.indptr[node])
 
@@ -47,7 +47,7 @@ def test_neighbours_are_equally_likely_so_sums_are_unbiased():
     )
     sampler = NeighbourSampler(star, (3,))
     np.testing.assert_allclose(frequencies(sampler, [0])[1:], 3 / 7, atol=0.03)
-    (block,) = plan_layers(sampler.sample([0], np.random.default_rng(0)).graph, 1, [0]).blocks
+    (block,) = plan_layers(sampler.sample([0], np.random.default_rng(0)).messages, 1, [0]).blocks
     np.testing.assert_allclose(block.matrix.values, [7 / 3] * 3 + [1])
 
 
@@ -66,7 +66,7 @@ def test_ladies_draws_by_the_squared_norms_of_the_layer_aboves_columns():
 @given(SEEDS, st.integers(1, 12))
 def test_each_ladies_layer_adds_its_width_of_neighbours_and_keeps_row_sums(seeds, width):
     sample = Ladies(GRAPH, width, 3).sample(seeds, np.random.default_rng(0))
-    plan = plan_layers(sample.graph, 3, np.searchsorted(sample.nodes, seeds))
+    plan = plan_layers(sample.messages, 3, np.searchsorted(sample.nodes, seeds))
     assert len(plan.inputs) == len(sample.nodes), "every node drawn neighbours the layer above"
     for block in plan.blocks:
         matrix = block.matrix.to_dense()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hetvec.graph.graph import Relation
 from hetvec.models.gnn.messages import MessageGraph
-from hetvec.models.gnn.sampling import HGSampler
+from hetvec.models.gnn.sampling import HGSampler, with_inherited_times
 from tests.graphs import clinic, make_graph
 
 
@@ -19,8 +19,8 @@ def triples(graph, nodes=None):
 def assert_induced(graph, sample):
     inside = set(sample.nodes)
     expected = [(t, c, s) for t, c, s in triples(graph) if {s, t} <= inside]
-    assert triples(sample.graph, sample.nodes) == expected
-    np.testing.assert_array_equal(sample.graph.labels, graph.labels[sample.nodes])
+    assert triples(sample.messages, sample.nodes) == expected
+    np.testing.assert_array_equal(sample.messages.labels, graph.labels[sample.nodes])
 
 
 def frequencies(sampler, seeds, draws=3000):
@@ -77,20 +77,14 @@ def test_a_hub_keeps_all_its_edges_to_the_sample_duplicates_too():
     assert_induced(graph, sample)
 
 
-def test_timeless_nodes_inherit_and_later_nodes_are_left_out():
+def test_timeless_nodes_inherit_a_neighbours_time():
     edges = {"Author.WROTE.Paper": [(0, 0), (0, 1), (0, 2), (1, 1), (2, 2)]}
     times = np.array([np.nan] * 3 + [2010, 2012, 2020])
     graph = MessageGraph.from_graph(make_graph({"Author": 3, "Paper": 3}, edges), times)
-    sampler = HGSampler(graph)
-    sample = sampler.sample(np.array([3]), np.random.default_rng(0), latest=2012)
+    sample = HGSampler(graph).sample(np.array([3]), np.random.default_rng(0))
 
-    assert dict(zip(sample.nodes, sample.graph.times, strict=True)) == {
-        0: 2010,
-        1: 2012,
-        3: 2010,
-        4: 2012,
-    }
-    assert sampler.whole().times.tolist() == [2014, 2012, 2020, 2010, 2012, 2020]
+    assert sample.messages.times.tolist() == [2010, 2012, 2020, 2010, 2012, 2020]
+    assert with_inherited_times(graph).times.tolist() == [2014, 2012, 2020, 2010, 2012, 2020]
 
 
 def test_label_edges_leave_in_both_directions_with_duplicates_and_mirrors():

@@ -1,6 +1,7 @@
 """The five ways in which generative pre-training can read its own answers."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given
@@ -10,6 +11,7 @@ from hetvec.graph.graph import Relation
 from hetvec.models.base import Compute
 from hetvec.models.gnn.messages import MessageGraph
 from hetvec.models.pretraining.ordering import order_and_mask
+from hetvec.models.training import finetuning
 from hetvec.models.training.feed import Feed
 from hetvec.models.training.inputs import InputSpace
 from hetvec.models.training.model import NodeModel
@@ -160,3 +162,20 @@ def test_the_target_and_its_restatements_have_no_effect_on_a_classifier(tmp_path
         "120 edges of Disease.IN.Ward",
     ]
     assert "Disease.kind" not in report["features"]["used"]
+
+
+def test_an_edge_property_that_restates_the_target_leaves_pre_training_once(tmp_path, monkeypatch):
+    graph, relation = clinic(), Relation("Drug", "TREATS", "Disease")
+    edges = graph.edges[relation]
+    edges.properties["ward"] = pa.array([f"ward {row % 4}" for row in edges.target])
+    method("gae", encoder="mpnn", epochs=2).pretrain(graph, tmp_path)
+    trial, mpnn = prepare(graph, Task(classify="Disease.label")), method("mpnn", epochs=2)
+    first = trial.fit(mpnn, tmp_path)
+    assert first.report["pretraining"]["repeated_without"] == ["Drug.TREATS.Disease.ward"]
+
+    # As in another process, which finds the repeat in the encoder's folder.
+    finetuning._recent_starts.clear()
+    monkeypatch.setattr(finetuning, "pretrain_afresh", lambda *_: pytest.fail("trained again"))
+    second = trial.fit(mpnn, tmp_path)
+    assert second.report == first.report
+    np.testing.assert_array_equal(second.predict(np.arange(120)), first.predict(np.arange(120)))

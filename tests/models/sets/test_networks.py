@@ -185,6 +185,7 @@ def test_a_score_is_that_of_an_encoder_that_never_saw_the_held_out_graphs(last):
     held = len(trial.problem.held_out)
     assert exposed.report["pretraining"]["repeated_without"] == [f"{held} held-out graphs"]
     assert innocent.report["pretraining"]["repeated_without"] == []
+    assert "held-out graphs" in exposed.report["note"] and "note" not in innocent.report
     np.testing.assert_array_equal(exposed.predict(np.arange(45)), innocent.predict(np.arange(45)))
 
 

@@ -9,9 +9,9 @@ import torch
 from hetvec.errors import InputError, RunError, SettingsError
 from hetvec.graph.graph import Graph
 from hetvec.models.base import Compute
-from hetvec.models.pretraining.scope import earlier
 from hetvec.models.training.stored import StoredEncoder
 from hetvec.tasks.prepare import prepare
+from hetvec.tasks.scope import earlier
 from hetvec.tasks.task import Task
 from tests.graphs import make_graph
 from tests.models.neural import described_clinic, method
@@ -51,6 +51,13 @@ def test_later_nodes_are_fed_in_the_stored_space(encoder):
     np.testing.assert_allclose(table[old], space.inputs(past, compute).tables["Disease"], atol=1e-5)
     nearest = old[(table[new, -8:] @ table[old, -8:].T).argmax(axis=1)]
     assert np.mean(nearest % 4 == new % 4) > 0.8
+
+
+def test_a_property_that_the_encoder_never_met_is_reported_as_unread(encoder):
+    graph = described_clinic()
+    graph.nodes["Drug"].properties["price"] = pa.array(range(60))
+    report = prepare(graph, CLASSES).fit(method("hgt", epochs=1), encoder).report
+    assert report["features"]["skipped"]["Drug.price"] == "is no input of the stored encoder"
 
 
 def test_weights_follow_their_names_onto_another_schema(encoder):
