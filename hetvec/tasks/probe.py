@@ -1,5 +1,6 @@
 """A score for vectors on a graph with no named task: can they find edges that they never saw?"""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from hetvec.graph.embedding import Embedding, unit_rows
 from hetvec.graph.graph import Graph, Relation
 from hetvec.graph.hashing import node_keys
+from hetvec.graph.merging import leaders
 from hetvec.tasks.metrics import Evaluation, rank_evaluation
 from hetvec.tasks.splits import draws, pair_keys
 
@@ -14,15 +16,19 @@ _HELD_SHARE = 0.05
 _MOST_TESTED = 5000
 _RIVALS = 1000
 
+# By relation, the rows of its hidden edges and their draws.
+_Hidden = dict[Relation, tuple[np.ndarray, np.ndarray]]
+
 
 class Probe:
     """Hides one joined pair in twenty, from every relation at once. Embed `graph`, then score.
 
     Each hidden edge's target is ranked by cosine against up to 1,000 nodes of its label. Edges and
     rivals are those with the lowest hashes, so runs on a growing graph share nearly all of them.
+    Where the fit will `merge` nodes, a pair that other members still join is not tested.
     """
 
-    def __init__(self, graph: Graph, seed: int = 0) -> None:
+    def __init__(self, graph: Graph, seed: int = 0, merge: Mapping[str, str] | None = None) -> None:
         self._whole, self._seed = graph, seed
         self._keys = {label: node_keys(graph, label) for label in graph.nodes}
         kept, hidden = {}, {}
@@ -34,9 +40,30 @@ class Probe:
             kept[relation] = edges.where(~is_hidden)
             hidden[relation] = np.flatnonzero(is_hidden), draw[is_hidden]
         self.graph = replace(graph, edges=kept)
+        if merge:
+            hidden = self._apart_when_merged(hidden, leaders(graph, merge))
         lowest = np.sort(np.concatenate([[0.0], *(draw for _, draw in hidden.values())]))
         limit = lowest[: _MOST_TESTED + 1][-1]
         self._tested = {relation: at[draw <= limit] for relation, (at, draw) in hidden.items()}
+
+    def _apart_when_merged(self, hidden: _Hidden, leading: Mapping[str, np.ndarray]) -> _Hidden:
+        keys = {**self._keys, **{label: self._keys[label][rows] for label, rows in leading.items()}}
+
+        def pairs(graph: Graph, relation: Relation, rows: np.ndarray | slice) -> np.ndarray:
+            edges = graph.edges[relation]
+            ends = keys[relation.source][edges.source[rows]]
+            return pair_keys(ends, keys[relation.target][edges.target[rows]])
+
+        # A node is joined to itself, and so are the members of one merged node.
+        joined = [pair_keys(own, own) for own in keys.values()]
+        joined += [pairs(self.graph, relation, slice(None)) for relation in hidden]
+        known = np.sort(np.concatenate(joined))
+        apart = {}
+        for relation, (rows, draw) in hidden.items():
+            asked = pairs(self._whole, relation, rows)
+            is_new = known.take(np.searchsorted(known, asked), mode="clip") != asked
+            apart[relation] = rows[is_new], draw[is_new]
+        return apart
 
     def score_embedding(self, embedding: Embedding) -> Evaluation:
         """Score vectors that were fitted on `graph`."""

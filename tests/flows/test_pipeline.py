@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from hetvec.errors import InputError, RunError
@@ -87,6 +88,16 @@ def test_an_evaluation_fit_sees_no_held_out_edge_and_no_earlier_fit(monkeypatch)
     monkeypatch.setattr(WalkEmbedder, "embed", watched)
     run_on(rewired(GRAPH, 0.01))
     assert calls == [(True, False), (False, True)]
+
+
+def test_a_merged_nodes_other_members_do_not_give_a_held_out_edge_away():
+    noise = np.random.default_rng(0).integers(300, size=(4000, 2))
+    twins = np.add(noise[:2000], [300, 0])
+    graph = make_graph({"A": 600, "B": 300}, {"A.TO.B": np.concatenate([noise, twins])})
+    graph.nodes["A"].properties["thing"] = pa.array([f"t{row % 300}" for row in range(600)])
+    score = run_on(graph, merge={"A": "thing"}, settings={**QUICK, "dim": 64}).scores[0]
+    assert score.count > 60
+    assert score.value < 0.06  # Chance is 0.02.
 
 
 def test_a_worse_run_is_held_until_it_is_forced_and_then_sets_the_standard(monkeypatch):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hetvec.errors import InputError, RunError, SettingsError
 from hetvec.flows import gate
@@ -18,6 +18,9 @@ from hetvec.graph.graph import Graph
 from hetvec.models import registry
 from hetvec.models.base import Compute, Embedder
 from hetvec.models.factorization.enhancement import SETTING as PROPAGATION
+
+if TYPE_CHECKING:
+    from hetvec.tasks.probe import Probe
 
 EVALUATION = "evaluation"
 
@@ -50,14 +53,13 @@ def evaluate_vectors(run: Run, graph: Graph, compute: Compute) -> None:
     It always starts afresh, since the published vectors have seen those edges.
     """
     from hetvec.flows.store.scores import record_evaluation
-    from hetvec.tasks.probe import Probe
 
     method = embedder_of(run.record, compute)
     if method.near_means == "role":
         note = f"Not scored on held-out edges, since {method.name} finds roles and not neighbours."
         run.update(reports={"evaluate": {"note": note}})
         return
-    probe = Probe(graph)
+    probe = _probe(run, graph)
     if graph.num_edges - probe.graph.num_edges < gate.FEWEST_CASES:
         run.update(reports={"evaluate": {"note": "The graph is too small to hold edges out."}})
         return
@@ -98,10 +100,8 @@ def fit_vectors(run: Run, graph: Graph, compute: Compute) -> None:
 
 def judge_vectors(run: Run, graph: Graph, compute: Compute) -> None:
     """Hold the run unless its evaluation fit matches recent runs' on today's held-out edges."""
-    from hetvec.tasks.probe import Probe
-
     rivals = gate.rivals(run.record)
-    probe, ours = Probe(graph), run.table(CASES)["value"].to_numpy()
+    probe, ours = _probe(run, graph), run.table(CASES)["value"].to_numpy()
     for record in rivals:
         rival = open_run(record.id)
         try:
@@ -117,6 +117,12 @@ def judge_vectors(run: Run, graph: Graph, compute: Compute) -> None:
             run.update(reports={"gate": _compared(run, record.id, float(theirs.mean()))})
         gate.check_not_worse(ours, theirs, record.id)
         gate.check_not_collapsed(ours, theirs, record)
+
+
+def _probe(run: Run, graph: Graph) -> "Probe":
+    from hetvec.tasks.probe import Probe
+
+    return Probe(graph, merge=run.record.config.get("merge"))
 
 
 def _compared(run: Run, rival: str, outcome: float | str) -> dict[str, Any]:
@@ -142,11 +148,9 @@ def _can_start_from(method: Embedder, record: RunRecord) -> bool:
 
 def _lags(embedding: Embedding, run: Run, graph: Graph) -> bool:
     """Whether vectors that saw the held-out edges find them worse than the fit that did not."""
-    from hetvec.tasks.probe import Probe
-
     if not run.has(EVALUATION):
         return False
-    seen = Probe(graph).score_embedding(embedding).values
+    seen = _probe(run, graph).score_embedding(embedding).values
     return gate.is_worse(seen, run.table(CASES)["value"].to_numpy())
 
 
