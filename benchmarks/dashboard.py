@@ -1,23 +1,27 @@
-"""How soon the dashboard answers in Chromium: python -m benchmarks.dashboard [--keep FOLDER]
+"""How soon the dashboard answers: python -m benchmarks.dashboard [GRAPH ...] [--nodes N]
 
-A time runs from the key or the click until the answer is in the page, diagram included.
+A time runs from the key or the click until the answer is in Chromium's page, diagram included.
 """
 
 import argparse
 import os
-from pathlib import Path
+import time
+from collections import defaultdict
 from statistics import median
 from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
 import numpy as np
+import pyarrow as pa
 
 import hetvec
-from benchmarks.common import power_law_graph, print_row, public_graph, timed
-from benchmarks.servers import fill, running
+from benchmarks.common import print_row, public_graph
+from benchmarks.servers import running
+from benchmarks.shapes import LIKES, SHAPES
 from hetvec.connectors.server.managed import ManagedServer
-from hetvec.flows.store.runs import runs, start_run
+from hetvec.flows.store.runs import start_run
 from hetvec.graph.embedding import Embedding
+from tests.servers import empty
 from tests.ui.browser import LAPTOP, chromium, dashboard
 
 # Starts an action, and leaves a promise of the seconds until the page shows `ready`.
@@ -47,37 +51,37 @@ _ACT = """([href, typed, ready]) => {
   });
 }"""
 _DIAGRAM = "[data-testid=stEChartsChart] svg:has(text), .stMain:has(.notice) h1"
+_ROUNDS = 5
 
 
-def prepare_disease_kg(server):
-    with running(server) as database:
-        hetvec.load(public_graph("disease_kg"), database)
+def prepare(database, name, size):
+    """Fill the database and the run store, and return two labels that are linked."""
+    empty(database)
+    if name == "disease_kg":
+        hetvec.load(public_graph(name), database)
         hetvec.embed(connection=database)
         hetvec.train(link="TREATS", connection=database)
-
-
-def prepare_million(server):
-    """Three-word names from 100,000 words, and random vectors: their values take no time."""
-    graph, rng = power_law_graph(10**6, 10**7), np.random.default_rng(0)
-    if not server.folder.exists():
-        fill(server, graph)
+        return "Disease", "Drug"
+    rng = np.random.default_rng(0)
+    graph = SHAPES[name](size, rng)
     syllables = [a + b for a in "bcdfghklmnprstvz" for b in "aeiou"]
-    words = ["".join(rng.choice(syllables, rng.integers(2, 6))) for _ in range(100_000)]
-    picks = [(7919, 100_000), (31, 9973), (1, 101)]
-    name = " + ' ' + ".join(f"$words[id(n) * {step} % {among}]" for step, among in picks)
-    with running(server) as database, database.session() as session:
-        query = f"MATCH (n) CALL (n) {{ SET n.name = {name} }} IN TRANSACTIONS OF 50000 ROWS"
-        session.run(query, words=words).consume()
+    words = ["".join(rng.choice(syllables, rng.integers(2, 6))) for _ in range(50_000)]
+    for nodes in graph.nodes.values():
+        nodes.properties["name"] = pa.array(list(map(" ".join, rng.choice(words, (len(nodes), 3)))))
+    users, items = graph.nodes["User"], graph.nodes["Item"]
+    # A date makes the users records, and so brings in the pages for those.
+    users.properties["year"] = pa.array(rng.integers(2000, 2025, len(users)))
+    hetvec.load(graph, database)
+    # Random vectors and predictions: their values make no difference to the time.
     vectors, context = rng.standard_normal((2, graph.num_nodes, 128), np.float32)
-    with start_run("embed", method="random") as run:
+    targets = items.ids.take(np.arange(10 * len(items)) // 10)
+    sources = users.ids.take(rng.integers(len(users), size=len(targets)))
+    with start_run("train", reports={"task": {"relation": LIKES, "query_end": "target"}}) as run:
         run.describe_graph(graph, "a generated graph")
         run.save_embedding(Embedding.of(graph, vectors, np.ones(graph.num_nodes, bool), context))
-
-
-GRAPHS = {
-    "disease_kg": (prepare_disease_kg, "Disease", "Drug"),
-    "million": (prepare_million, "Paper", "Field"),
-}
+        scores = rng.random(len(targets))
+        run.save_table(pa.table({"source": sources, "target": targets, "score": scores}))
+    return "Item", "User"
 
 
 def sample(database, label):
@@ -96,67 +100,68 @@ def link(view, *nodes):
     return "?" + urlencode([("view", view), *pairs])
 
 
-def at_once(pages, actions):
-    for page, action in zip(pages, actions, strict=False):
-        page.evaluate(_ACT, action)
-    return [page.evaluate("answered") for page in pages[: len(actions)]]
-
-
-def measure(name, browser, url, firsts, seconds):
-    (hubs, others), (far_hubs, far_others) = firsts, seconds
-    pages = []
-
-    def arrive():
-        pages.append(browser.new_page(viewport=LAPTOP))
-        pages[-1].goto(url + link("explore", far_others[-1]))
-        pages[-1].locator("svg text").first.wait_for(timeout=600_000)
-
-    def report(what, times):
-        print_row(name, what, f"{median(times):.2f}", f"{max(times):.2f}")
-
-    report("first page after start", [timed(arrive)[1]])
-    # A swap of two letters in the first word makes every search take the path for typos.
-    typos = [x[:2] + x[3] + x[2] + x[4:] for _, _, x in hubs + others]
-    views = {
-        "search, with a typo": [(None, text, ".results") for text in typos],
-        "a node's page": [(link("explore", x), None, _DIAGRAM) for x in others],
-        "a hub's page": [(link("explore", x), None, _DIAGRAM) for x in hubs + far_hubs],
-        "Why?": [(link("why", *x), None, _DIAGRAM) for x in zip(others, far_hubs, strict=True)],
-        "Why?, hub to hub": [
-            (link("why", *x), None, _DIAGRAM) for x in zip(hubs, far_hubs, strict=True)
-        ],
-        "the map, laid out afresh": [(link("map"), None, "canvas")],
+def actions(node, hub, other_hub, far_hub):
+    # Swapping two letters makes the search take the path for typos.
+    name = node[2]
+    return {
+        "Search": (None, name[:2] + name[3] + name[2] + name[4:], ".results"),
+        "A node": (link("explore", node), None, _DIAGRAM),
+        "A hub": (link("explore", hub), None, _DIAGRAM),
+        "Why?": (link("why", hub, far_hub), None, _DIAGRAM),
+        "Similar": (link("similar", hub), None, "h1"),
+        "Compare": (link("compare", hub, other_hub), None, "h1"),
+        "Best fit": (link("match", hub, other_hub, node), None, "h1"),
+        "Records": (link("together", hub), None, "h1"),
+        "A pair's records": (link("records", hub, other_hub), None, "h1"),
+        "Changes": (link("changes"), None, "h1"),
+        "Map": (link("map", node), None, "canvas"),
+        "Runs": (link("runs"), None, "h1"),
     }
-    for what, actions in views.items():
-        report(what, [at_once(pages, [action])[0] for action in actions])
-    for _ in range(4):
-        arrive()
-    report("a hub's page, five visitors at once", at_once(pages, views["a hub's page"][:5]))
-    for page in pages:
-        page.close()
+
+
+def at_once(pages, acts):
+    for page, act in zip(pages, acts, strict=True):
+        page.evaluate(_ACT, act)
+    return max(page.evaluate("answered") for page in pages)
+
+
+def measure(name, database, labels, folder, visitors):
+    (hubs, others), (far_hubs, _) = (sample(database, label) for label in labels)
+    times = defaultdict(list)
+    with chromium() as browser:
+        pages = [browser.new_page(viewport=LAPTOP) for _ in range(visitors)]
+        began = time.perf_counter()
+        with dashboard(folder) as (_, url):
+            pages[0].goto(url)
+            pages[0].locator("h1").wait_for(timeout=600_000)
+            times["From `hetvec ui` to the first page"].append(time.perf_counter() - began)
+            for at in range(_ROUNDS):
+                for what, act in actions(others[at], hubs[at], hubs[at - 1], far_hubs[at]).items():
+                    times[what].append(at_once(pages[:1], [act]))
+            for page in pages[1:]:
+                page.goto(url + link("explore", others[0]))
+                page.locator(_DIAGRAM).wait_for()
+            if visitors > 1:
+                acts = [(link("explore", hub), None, _DIAGRAM) for hub in hubs[:visitors]]
+                times[f"A hub, {visitors} visitors at once"].append(at_once(pages, acts))
+    for what, (first, *later) in times.items():
+        print_row(name, what, f"{first:.2f}", f"{median(later):.2f}" if later else "")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("graphs", nargs="*", default=list(GRAPHS))
-    parser.add_argument("--keep", type=Path, help="Prepare the databases here, or reuse them.")
-    parser.add_argument("--prepare-only", action="store_true")
+    parser.add_argument("graphs", nargs="*", default=["disease_kg", *SHAPES])
+    parser.add_argument("--nodes", type=int, default=200_000, help="Of a generated graph.")
+    parser.add_argument("--visitors", type=int, choices=range(1, 6), default=5)
     options = parser.parse_args()
     os.environ.pop("NEO4J_URI", None)
-    print_row("Graph", "Action", "Median (s)", "Slowest (s)")
+    print_row("Graph", "Page", "First time (s)", "Later, median (s)")
     with TemporaryDirectory() as scratch:
-        for name in options.graphs:
-            prepare, *labels = GRAPHS[name]
-            os.environ["HETVEC_HOME"] = str((options.keep or Path(scratch)).absolute() / name)
-            server = ManagedServer()
-            if not runs():
-                prepare(server)
-            if options.prepare_only:
-                continue
-            with running(server) as database, chromium() as browser:
-                nodes = [sample(database, label) for label in labels]
-                with dashboard(scratch) as (_, url):
-                    measure(name, browser, url, *nodes)
+        os.environ["HETVEC_HOME"] = scratch
+        with running(ManagedServer()) as database:
+            for name in options.graphs:
+                labels = prepare(database, name, options.nodes)
+                measure(name, database, labels, scratch, options.visitors)
 
 
 if __name__ == "__main__":

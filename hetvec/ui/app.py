@@ -15,12 +15,13 @@ from hetvec.ui.views.compare import compare
 from hetvec.ui.views.explore import explore
 from hetvec.ui.views.html import address, aside, notice, short, show, tag
 from hetvec.ui.views.map import embedding_map
-from hetvec.ui.views.runs import ago, run_history
+from hetvec.ui.views.runs import run_history
 from hetvec.ui.views.searching import search_box
 from hetvec.ui.views.similar import similar
 from hetvec.ui.views.together import records_of_pair, together
+from hetvec.ui.views.visit import go, option
 from hetvec.ui.views.why import why
-from hetvec.ui.views.widgets import Visit, go, option
+from hetvec.ui.views.wording import ago
 
 _ASSETS = Path(__file__).parent / "views"
 _VIEWS = {
@@ -45,12 +46,13 @@ def draw(source: Source) -> None:
     links(key="links", on_followed_change=lambda: go(st.session_state["links"]["followed"]))
     view = option("view", [*_VIEWS, "runs"]) or "explore"
     menu, box = st.columns([3, 2], vertical_alignment="top")
-    remarks, body, foot = st.container(key="remarks"), st.container(), st.container()
+    remarks, body, foot = (st.container(key=key) for key in ("remarks", "body", "foot"))
 
     status, scene, nodes, due = None, None, [], True
     with remarks:
         try:
-            status = source.status()
+            with foot.spinner("Connecting to Neo4j"):
+                status = source.status()
             scene, due = source.scene(status, _PATIENCE_SECONDS)
         except HetvecError as error:
             status = None
@@ -68,12 +70,12 @@ def draw(source: Source) -> None:
             run_history(status, scene)
         elif scene:
             try:
-                _VIEWS[view](Visit(scene, nodes))
+                _VIEWS[view](scene, nodes)
             except HetvecError as error:
                 show(notice(str(error)))
     with foot:
         if scene:
-            run = scene.run and f"vectors of run {scene.run}"
+            run = scene.run and f"nearness from run {scene.run}"
             show(tag("footer", aside(f"Read from Neo4j {ago(scene.read_at)}", run)))
         if due or (status and any(each.busy for each in status.published)):
             _redraw_on_change(source, status, scene)
@@ -97,7 +99,9 @@ def _menu(view: str, scene: Scene | None, nodes: Sequence[Node]) -> None:
     """The open node goes along to each page that can show it."""
     titles = {"explore": "Explore", "similar": "Similar", "compare": "Compare"}
     if scene and scene.atlas.records.labels:
-        titles |= {"together": "Records", "changes": "Changes"}
+        titles |= {"together": "Records"}
+    if scene and scene.atlas.records.dated:
+        titles |= {"changes": "Changes"}
     titles |= {"match": match.title(scene), "map": "Map", "runs": "Runs"}
     current = {"why": "explore", "records": "together"}.get(view, view)
     links = [
@@ -135,7 +139,8 @@ def _redraw_on_change(source: Source, status: Status | None, scene: Scene | None
     """While something is awaited, look each second, and redraw once it has come."""
     try:
         now = source.status()
-        changed = source.scene(now, 0)[0] is not scene
+        # Before the first scene there is no search to hold up, so wait and see it at once.
+        changed = source.scene(now, 0 if scene else 1)[0] is not scene
         changed = changed or status is None or now.published != status.published
     except HetvecError:
         changed = status is not None

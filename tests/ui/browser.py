@@ -50,6 +50,10 @@ def title(page):
     return page.get_by_role("heading", level=1)
 
 
+def near(page):
+    return page.get_by_role("region", name="Near, but not linked")
+
+
 def download(page, name):
     with page.expect_download() as started:
         page.locator(f"[class*='st-key-export-{name}'] button").first.click()

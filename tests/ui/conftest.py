@@ -21,8 +21,8 @@ def visit(browser):
     with ExitStack() as stack:
         pages, requests = [], []
 
-        def open_page(url, *nodes, **options):
-            page = stack.enter_context(browser.new_context(viewport=LAPTOP)).new_page()
+        def open_page(url, *nodes, viewport=LAPTOP, **options):
+            page = stack.enter_context(browser.new_context(viewport=viewport)).new_page()
             page.set_default_timeout(60_000)
             page.on(
                 "request", lambda request: requests.append((url, request.url.removeprefix("blob:")))
@@ -35,5 +35,6 @@ def visit(browser):
         yield open_page
         for page in pages:
             expect(page.get_by_test_id("stException")).to_have_count(0)
+            expect(page.get_by_text("chart error")).to_have_count(0)
         assert [asked for url, asked in requests if not asked.startswith(url)] == []
         assert [asked for _, asked in requests if asked.endswith("/probe")] == []

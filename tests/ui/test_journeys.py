@@ -4,6 +4,7 @@ import re
 import socket
 from contextlib import closing
 from http.client import HTTPConnection
+from itertools import combinations
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -15,7 +16,7 @@ import hetvec
 from hetvec.connectors.server.jars import CURRENT
 from tests.graphs import clinic
 from tests.servers import contents, empty, open_server
-from tests.ui.browser import dashboard, download, title
+from tests.ui.browser import dashboard, download, near, title
 
 # The address is on this machine, so a failure to escape would show up and go nowhere.
 MARKUP = '<img src=/probe onerror=alert(1)> **bold** ![x](/probe) :red[it\'s] "$x$" {b}'
@@ -71,7 +72,9 @@ def names_in_database(site, pattern):
 
 def test_from_a_misspelt_search_to_a_treatment_its_reasons_and_back(site, visit):
     page = visit(site.url)
-    choose(page, "DIABETIS", "Type 2 diabetes")
+    page.get_by_role("searchbox").fill("DIABETIS")
+    expect(page.locator(".results")).to_be_visible()
+    page.keyboard.press("Enter")
     expect(title(page)).to_have_text("Type 2 diabetes")
     expect(page).to_have_url(f"{site.url}?label=Disease&id=disease0")
 
@@ -83,8 +86,9 @@ def test_from_a_misspelt_search_to_a_treatment_its_reasons_and_back(site, visit)
     score = site.trained.scores[0]
     for text in ("a planted list", "medical advice", f"{score.value:.2f}", f"{score.baseline:.2f}"):
         expect(panel).to_contain_text(text)
-    near = page.locator("#near li", has_text=re.compile(r"^Disease \d")).locator("div")
-    assert {int(name.split()[1]) % 4 for name in near.all_text_contents()} == {0}
+    alike = near(page).locator("li", has_text=re.compile(r"^Disease \d")).locator("div")
+    assert {int(name.split()[1]) % 4 for name in alike.all_text_contents()} == {0}
+    expect(near(page)).not_to_contain_text("Drug")
 
     panel.get_by_role("link", name="Why?").first.click()
     expect(title(page)).to_contain_text(predicted[0])
@@ -100,6 +104,21 @@ def test_from_a_misspelt_search_to_a_treatment_its_reasons_and_back(site, visit)
     drawn.click(force=True)
     expect(title(page)).to_have_text(name)
     expect(page).to_have_url(f"{site.url}?label=Symptom&id=symptom{name.split()[1]}")
+
+
+def test_in_a_narrow_window_no_names_overlap_and_nothing_runs_off_the_page(site, visit):
+    page = visit(site.url, ("Disease", "disease0"), viewport={"width": 800, "height": 800})
+    expect(page.locator("svg text", has_text="Treatments, predicted")).to_be_visible()
+    boxes = page.locator("svg text").evaluate_all("all => all.map(x => x.getBoundingClientRect())")
+    for a, b in combinations(boxes, 2):
+        wide = min(a["right"], b["right"]) - max(a["left"], b["left"])
+        assert min(wide, min(a["bottom"], b["bottom"]) - max(a["top"], b["top"])) < 2
+
+    page.set_viewport_size({"width": 420, "height": 800})
+    expect(page.get_by_text("chart error")).to_have_count(0)
+    page.get_by_role("link", name="Runs").click()
+    expect(title(page)).to_have_text("Runs")
+    assert page.locator(".stMain").evaluate("x => x.scrollWidth") <= 420
 
 
 def test_from_symptoms_to_a_disease_and_a_comparison(site, visit):
@@ -151,7 +170,7 @@ def test_similar_nodes_the_map_and_the_runs(site, visit):
     expect(live).to_contain_text(site.embedded.id)
     expect(live).to_contain_text("+1 nodes")
     expect(page.get_by_role("row", name=re.compile("^MRR")).first).to_contain_text(
-        f"{site.trained.scores[0].baseline:.3f} degree"
+        f"{site.trained.scores[0].baseline:.3f}popularity"
     )
 
 
@@ -168,7 +187,7 @@ def test_names_stay_text_and_visitors_do_not_disturb_each_other(site, visit):
     assert not any(name.startswith("=") for name in names)
 
     choose(other, "latecomer", "Latecomer")
-    expect(other.get_by_text("This node has no vector")).to_be_visible()
+    expect(other.get_by_text("has not placed this node")).to_be_visible()
     other.get_by_role("searchbox").fill("zebra")
     expect(other.get_by_text("Nothing matches")).to_be_visible()
     expect(title(page)).to_have_text(MARKUP)
@@ -182,7 +201,7 @@ def test_a_publication_being_written_is_announced_until_it_ends(site, visit):
     try:
         page = visit(site.url, ("Disease", "disease0"))
         expect(page.get_by_text("is being written")).to_be_visible()
-        expect(page.locator("#near li").first).to_be_visible()
+        expect(near(page).locator("li").first).to_be_visible()
     finally:
         site.database.write(change, state="complete", until=until)
     expect(page.get_by_text("is being written")).to_have_count(0)

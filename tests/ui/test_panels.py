@@ -10,7 +10,7 @@ from hetvec.flows.store.record import RunRecord, Score
 from hetvec.graph.embedding import Embedding
 from hetvec.graph.graph import Graph
 from hetvec.ui.data.atlas import Atlas
-from hetvec.ui.data.inferred import Predictions, Vectors
+from hetvec.ui.data.inferred import Classes, Predictions, Vectors
 from hetvec.ui.data.panels import nearest
 from hetvec.ui.data.scene import Scene
 from tests.graphs import make_graph
@@ -104,6 +104,47 @@ def test_a_drug_that_heads_every_list_stands_out_only_where_it_scores_highest():
     model = treats([*pairs, ("drug1", "disease59", -3.0)], atlas)
     assert [each.weak for each in model.of(atlas.at("Disease", 0))] == [False]
     assert [each.weak for each in model.of(atlas.at("Disease", 59))] == [True, False]
+
+
+def test_a_class_is_predicted_only_where_the_graph_records_none():
+    def classes(**held):
+        task = {"task": {"label": "Disease", **held}}
+        record = RunRecord(id="run-1", command="train", started=datetime.now(UTC), reports=task)
+        ids = ATLAS.graph.nodes["Disease"].ids
+        model = Classes(
+            ATLAS, record, pa.table({"id": ids, "prediction": ["PA:0"] * 5, "score": [1] * 5})
+        )
+        return [model.of(named(name)) for name in ("Influenza", "COVID-19")]
+
+    assert classes(classes_in="Pathogen.CAUSES.Disease") == [("SARS-CoV-2", 1), None]
+    assert classes(property="synonyms") == [None, ("PA:0", 1)]
+
+
+def test_near_leaves_out_the_linked_the_far_the_unsupported_and_what_a_model_predicts():
+    flu, size = named("Influenza"), ATLAS.graph.num_nodes
+    cosines = {"COVID-19": 0.9, "Type 2 diabetes": 0.6, "Sjögren's syndrome": 0.2}
+    cosines |= {"Fever": 0.5, "Anosmia": 0.4, "Metformin": 0.35, "SARS-CoV-2": 0.1}
+    nearness = np.full(size, np.nan)
+    nearness[[named(name).number for name in cosines]] = list(cosines.values())
+
+    def near(*predictions):
+        scene = Scene(ATLAS, datetime.now(UTC), predictions=predictions)
+        found, hidden = scene.unlinked_near(
+            flu, nearness, np.arange(size) == named("COVID-19").number
+        )
+        return [name for each in found.values() for name in names(each)], hidden
+
+    assert near() == (["Type 2 diabetes", "Anosmia", "Metformin"], 1)
+    assert near(treats([("DR:2", "DI:0", 0.3)])) == (["Type 2 diabetes", "Anosmia"], 1)
+
+
+def test_a_name_that_many_nodes_share_comes_with_the_id():
+    graph = make_graph({"Order": 3, "Customer": 2}, {})
+    graph.nodes["Order"].properties["shipName"] = pa.array(["Alfreds"] * 3)
+    graph.nodes["Customer"].properties["name"] = pa.array(["Alfreds", "Berglunds"])
+    atlas = Atlas(graph)
+    found = [atlas.node(hit.node).name for hit in atlas.search.find("alfreds", 2)]
+    assert found == ["Alfreds", "Order order0: Alfreds"]
 
 
 def test_a_hub_lists_its_heaviest_edges_and_exports_them_all():

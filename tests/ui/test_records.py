@@ -14,7 +14,7 @@ from hetvec.ui.data.atlas import Atlas
 from hetvec.ui.data.occurring import best_through_records, occurring_panels
 from hetvec.ui.data.records import RecordBook, propose_records
 from tests.graphs import public_graph
-from tests.ui.browser import dashboard, download, title
+from tests.ui.browser import dashboard, download, near, title
 from tests.ui.ward import ATLAS
 from tests.visits import named_by, visits, with_pairs
 
@@ -83,7 +83,8 @@ def test_merged_nodes_share_their_records_and_their_name():
 
 @pytest.fixture
 def site(database, tmp_path):
-    ends = [(row, row % 2) for row in range(1400)]
+    open_visit = max(visits_with("DIAGNOSED", 5) & visits_with("GIVEN_AT", 10))
+    ends = [(row, row % 2) for row in range(1400) if row != open_visit]
     hetvec.load(with_pairs(GRAPH, "Visit.ENDED.Outcome", ends), database)
     hetvec.embed("fastrp", settings={"dim": 16})
     hetvec.train(classify="Visit.ENDED", settings={"embedding": "none"})
@@ -95,10 +96,10 @@ def site(database, tmp_path):
 def test_from_a_diagnosis_to_the_visits_behind_a_drug_and_to_what_changed(site, visit):
     page = visit(site, ("Diagnosis", "diagnosis5"))
     panel = page.get_by_role("region", name="Treatments")
-    for words in ("by association", "with under 2 records hidden", "shows no cause"):
+    for words in ("by association", "under 2 records in common hidden", "shows no cause"):
         expect(panel).to_contain_text(words)
-    expect(page.locator("#near li", has_text="Drug").first).to_contain_text("records")
-    assert not re.search(r"\b[01] record", page.locator("#near").inner_text())
+    expect(near(page).locator("li", has_text="Drug").first).to_contain_text("records")
+    assert not re.search(r"\b[01] record", near(page).inner_text())
     page.locator("a.chip", has_text=re.compile("^1$")).click()
     expect(panel).not_to_contain_text("hidden")
     expect(panel).to_contain_text(re.compile(r"\D1 record(?!s)"))
@@ -110,7 +111,7 @@ def test_from_a_diagnosis_to_the_visits_behind_a_drug_and_to_what_changed(site, 
         f"visit{row}" for row in sorted(both, reverse=True)
     ]
     page.get_by_role("link", name=f"Visit {max(both)}", exact=True).click()
-    expect(page.get_by_text("Predicted Visit.ENDED.Outcome: Outcome")).to_be_visible()
+    expect(page.get_by_text("Predicted, not recorded: ENDED Outcome")).to_be_visible()
 
     page = visit(site, ("Drug", "drug20"), view="together", over="Symptom")
     expect(

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetvec.graph.features.conventions import is_list, is_number
-from hetvec.graph.graph import Graph
+from hetvec.graph.graph import Graph, Nodes
 from hetvec.graph.naming import node_names
 from hetvec.models.paths.explain import PathFinder
 from hetvec.models.paths.steps import Step
@@ -41,7 +41,7 @@ class Atlas:
         self.paths = PathFinder(graph)
         self._label_of = np.repeat(range(len(self.labels)), list(map(len, graph.nodes.values())))
         self._ids = pa.concat_arrays([_text(nodes.ids) for nodes in graph.nodes.values()])
-        self._names = pa.concat_arrays([_text(node_names(x)) for x in graph.nodes.values()])
+        self._names = pa.concat_arrays([_names(*each) for each in graph.nodes.items()])
         self.degrees = np.zeros(graph.num_nodes, np.int64)
         # A well-known node has links of many types, which a hub of one type need not.
         self.prominence = np.zeros(graph.num_nodes, np.float32)
@@ -73,15 +73,20 @@ class Atlas:
             f"{prefix}name": self._names.take(numbers),
         }
 
+    def value(self, node: Node, name: str) -> Any:
+        """A node's property, or None if that is missing, empty or NaN."""
+        column = self.graph.nodes[node.label].properties.get(name)
+        value = None if column is None else column[node.row].as_py()
+        return None if value in ("", []) or value != value else value
+
     def facts(self, node: Node) -> dict[str, Any]:
         """A node's properties, bar its name, its id and lists of numbers."""
         values = {
-            name: column[node.row].as_py()
+            name: self.value(node, name)
             for name, column in self.graph.nodes[node.label].properties.items()
             if not (is_list(column.type) and is_number(column.type.value_type))
         }
-        dull: tuple[object, ...] = None, "", [], node.name, node.id
-        return {name: value for name, value in values.items() if value not in dull}
+        return {name: x for name, x in values.items() if x not in (None, node.name, node.id)}
 
     def prominent(self, label: str, count: int) -> list[Node]:
         return [self.at(label, row) for row in top(self.prominence[self.graph.span(label)], count)]
@@ -136,6 +141,14 @@ def top(scores: np.ndarray, count: int) -> np.ndarray:
     if len(places) > count:
         places = places[scores[places] >= np.partition(scores[places], -count)[-count]]
     return places[np.argsort(-scores[places], kind="stable")[:count]]
+
+
+def _names(label: str, nodes: Nodes) -> pa.Array:
+    """A name that many nodes share, such as an order's `shipName`, needs the id beside it."""
+    names = _text(node_names(nodes))
+    if nodes.key.properties and 2 * pc.count_distinct(names).as_py() < len(nodes):
+        return pc.binary_join_element_wise(f"{label} ", _text(nodes.ids), ": ", names, "")
+    return names
 
 
 def _text(column: pa.Array) -> pa.Array:

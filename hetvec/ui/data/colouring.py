@@ -31,7 +31,8 @@ def colourable(atlas: Atlas, nodes: Sequence[Node]) -> list[str]:
 
 def groups(atlas: Atlas, nodes: Sequence[Node], by: str | None) -> dict[str, list[int]]:
     """Places in `nodes` by group: bands of a number or date, or else the commonest values."""
-    values = [_value(atlas, node, by) if by else node.label for node in nodes]
+    values = [atlas.value(node, by) if by else node.label for node in nodes]
+    values = [value[0] if isinstance(value, list) else value for value in values]
     counts = Counter(value for value in values if value is not None)
     kinds = {float if type(value) is int else type(value) for value in counts}
     if len(counts) > _MOST and len(kinds) == 1 and str not in kinds:
@@ -47,13 +48,6 @@ def groups(atlas: Atlas, nodes: Sequence[Node], by: str | None) -> dict[str, lis
     for place, value in enumerate(values):
         found[MISSING if value is None else names.get(value, OTHER)].append(place)
     return {name: places for name, places in found.items() if places}
-
-
-def _value(atlas: Atlas, node: Node, name: str) -> Any:
-    column = atlas.graph.nodes[node.label].properties.get(name)
-    value = None if column is None else column[node.row].as_py()
-    value = next(iter(value), None) if isinstance(value, list) else value
-    return value if value == value else None
 
 
 def _brief(value: Any) -> str:

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from hetvec.flows.store.record import RunRecord, Score
 from hetvec.graph.embedding import Embedding, unit_rows
 from hetvec.graph.graph import Nodes, Relation
-from hetvec.graph.naming import node_names
 from hetvec.models.paths.steps import Step
 from hetvec.ui.data.atlas import Atlas, Node, top
 from hetvec.ui.data.layout import flatten
@@ -131,7 +130,7 @@ class Predictions:
 
     def of(self, node: Node) -> list[Inferred]:
         """A node's partners, best first, less those that were recorded since the run."""
-        places = np.flatnonzero(self._queries == node.row)
+        places = np.flatnonzero((self._queries == node.row) & (node.label == self.step.start))
         places = places[~np.isin(self._partners[places], self._atlas.neighbours(node, self.step))]
         return [
             Inferred(
@@ -156,34 +155,33 @@ class Predictions:
 
 
 class Classes:
-    """A classification run's predictions."""
+    """A classification run's predictions. `name` is the property or type that holds the classes."""
 
     def __init__(self, atlas: Atlas, record: RunRecord, table: pa.Table) -> None:
-        self.record, task = record, record.reports["task"]
-        self.label, self.target = predicted_target(record)
-        self._table = table
-        self._names = {}
-        if "classes_in" in task:
-            ends = {x[::2] for x in atlas.graph.edges if str(x) == task["classes_in"]}
-            others = [atlas.graph.nodes[x] for both in ends for x in both if x != self.label]
-            self._names = {
-                id_: name
-                for nodes in others
-                for id_, name in zip(
-                    nodes.ids.to_pylist(), node_names(nodes).to_pylist(), strict=True
-                )
-            }
+        self.record, self._atlas, self._table = record, atlas, table
+        self._label, target = predicted_target(record)
+        steps = atlas.steps_from(self._label)
+        self._step = next((step for step in steps if str(step.relation) == target), None)
+        self.name = self._step.relation.type if self._step else target
 
     def of(self, node: Node) -> tuple[str, float] | None:
-        """A node's classes in words, and their chance."""
-        at = pc.index(self._table["id"], node.id).as_py() if node.label == self.label else -1
-        if at < 0:
+        """A node's classes in words, and their chance. None if the graph records its class."""
+        if node.label != self._label or self._is_recorded(node):
+            return None
+        if (at := pc.index(self._table["id"], node.id).as_py()) < 0:
             return None
         found = self._table["prediction"][at].as_py()
-        names = (
-            str(self._names.get(x, x)) for x in (found if isinstance(found, list) else [found])
-        )
-        return ", ".join(names), self._table["score"][at].as_py()
+        names = map(self._class_name, found if isinstance(found, list) else [found])
+        return ", ".join(names) or "none", self._table["score"][at].as_py()
+
+    def _is_recorded(self, node: Node) -> bool:
+        if self._step:
+            return len(self._atlas.neighbours(node, self._step)) > 0
+        return self._atlas.value(node, self.name) is not None
+
+    def _class_name(self, value: object) -> str:
+        node = self._step and self._atlas.find(self._step.end, str(value))
+        return node.name if node else str(value)
 
 
 def predicted_target(record: RunRecord) -> tuple[str, str]:

@@ -5,6 +5,7 @@ import numpy as np
 _NEIGHBOURS = 10
 _STEPS = 150
 _PUSHES = 8
+_CELLS = 5
 
 
 def flatten(vectors: np.ndarray, seed: int = 0) -> np.ndarray:
@@ -34,3 +35,10 @@ def flatten(vectors: np.ndarray, seed: int = 0) -> np.ndarray:
             push = 3 * away / ((0.1 + apart) * (1 + apart))
             points += rate * (0.5 * (pull.sum(axis=1) - pulled) + push.sum(axis=1))
     return np.column_stack([points.real, points.imag])
+
+
+def landmarks(points: np.ndarray, prominence: np.ndarray) -> np.ndarray:
+    """The place of the most prominent point in each cell of a grid over the map."""
+    cells = (points - points.min(axis=0)) / (np.ptp(points, axis=0) + 1e-3) * _CELLS
+    order = np.argsort(-prominence, stable=True)
+    return order[np.sort(np.unique(cells[order].astype(int), axis=0, return_index=True)[1])]

@@ -57,9 +57,10 @@ class Occurring(NamedTuple):
 
 def named(atlas: Atlas, join: Join, label: str, row: int) -> Node:
     """The node, under the name of all that were merged with it."""
-    [name] = atlas.records.pairing(join).names(label, np.array([row])).to_pylist()
-    node = atlas.at(label, row)
-    return node._replace(name=name) if name.strip() else node
+    node, pairing = atlas.at(label, row), atlas.records.pairing(join)
+    if label not in pairing.merge:
+        return node
+    return node._replace(name=pairing.names(label, np.array([row]))[0].as_py().strip() or node.name)
 
 
 def role_joins(atlas: Atlas, label: str, roles: Sequence[Role]) -> list[tuple[Role, Join]]:
@@ -77,13 +78,10 @@ def join_key(role: str | None, join: Join) -> str:
     return f"{role} ({join.target}, {join.through})" if role else join.target
 
 
-def joins_of(atlas: Atlas, label: str, roles: Sequence[Role]) -> dict[str, tuple[str, Join]]:
-    """Every join from a label and its title, by `join_key`."""
-    found = {
-        join_key(role.name, join): (role.name, join)
-        for role, join in role_joins(atlas, label, roles)
-    }
-    return {x: (x, join) for x, join in atlas.records.joins_from(label).items()} | found
+def joins_of(atlas: Atlas, label: str, roles: Sequence[Role]) -> dict[str, Join]:
+    """Every join from a label, by `join_key`."""
+    own = {join_key(role.name, join): join for role, join in role_joins(atlas, label, roles)}
+    return atlas.records.joins_from(label) | own
 
 
 def occurring_panels(

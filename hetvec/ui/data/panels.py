@@ -77,9 +77,11 @@ class Panel:
             .append_column("origin", edges["origin"])
         ]
         for model, found in self.predicted:
-            part = inferred_table(self.atlas, found, "predicted", model.record.id)
-            relation = pa.repeat(model.step.relation.type, len(part))
-            parts.append(part.append_column("relation", relation))
+            parts.append(
+                inferred_table(self.atlas, found, "predicted")
+                .append_column("run", pa.repeat(model.record.id, len(found)))
+                .append_column("relation", pa.repeat(model.step.relation.type, len(found)))
+            )
         return pa.concat_tables(parts, promote_options="default")
 
     @cached_property
@@ -155,11 +157,7 @@ def nearest(atlas: Atlas, nearness: np.ndarray, label: str, count: int) -> list[
 
 
 def inferred_table(
-    atlas: Atlas,
-    found: Sequence[Inferred],
-    status: str,
-    run: str,
-    support: np.ndarray | None = None,
+    atlas: Atlas, found: Sequence[Inferred], status: str, support: np.ndarray | None = None
 ) -> pa.Table:
     numbers = [each.node.number for each in found]
     columns = {
@@ -169,7 +167,7 @@ def inferred_table(
     }
     if support is not None and not np.isnan(support).all():
         columns["records"] = pa.array(support[numbers], from_pandas=True).cast(pa.int64())
-    return pa.table({**columns, "run": pa.repeat(run, len(found))})
+    return pa.table(columns)
 
 
 def _follow(atlas: Atlas, node: Node, route: Route) -> pa.Table:

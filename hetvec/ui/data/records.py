@@ -42,6 +42,7 @@ class RecordBook:
 
     def __init__(self, graph: Graph, labels: Collection[str], merge: Mapping[str, str]) -> None:
         self.graph, self.labels, self._merge = graph, labels, merge
+        self.dated = [label for label in labels if proposed_date(graph.nodes[label].properties)]
         self.joins_from = cache(self._joins_from)
         self.pairing, self._order_of, self._profiles_of, self.changes = (
             lru_cache(_KEPT_JOINS)(self._pairing),

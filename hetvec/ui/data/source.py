@@ -117,7 +117,7 @@ class Source:
 
     def _connect(self) -> Database:
         with self._connecting:
-            self._database = self._database or connect(self._connection)
+            self._database = self._database or connect(self._connection, create=False)
         return connect(self._database)
 
     def _behind(self, status: Status) -> bool:
@@ -182,6 +182,7 @@ class Source:
                     predictions.append(Predictions(atlas, record, open_run(record.id).table()))
             except HetvecError as error:
                 warnings.append(f"Predictions cannot be read. {error}")
+        vectors = vectors if vectors and vectors.labels else None
         return Scene(atlas, copy.read_at, roles, vectors, predictions, warnings, classes)
 
     def _vectors(

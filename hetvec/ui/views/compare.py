@@ -9,86 +9,78 @@ from markupsafe import Markup
 from hetvec.ui.data.atlas import Atlas, Node
 from hetvec.ui.data.matching import Overlap, overlaps
 from hetvec.ui.data.panels import nearest
-from hetvec.ui.data.records import MIN_SUPPORT
 from hetvec.ui.data.scene import Scene
-from hetvec.ui.views import diagram
-from hetvec.ui.views.explore import LISTED
+from hetvec.ui.views.diagram import CENTRE
 from hetvec.ui.views.html import (
+    LISTED,
     action,
     address,
     aside,
+    capped,
     chips,
     folded,
+    heading,
     link,
-    notice,
+    row,
+    section,
     short,
     show,
     tag,
 )
-from hetvec.ui.views.widgets import Visit, export
+from hetvec.ui.views.start import start_page
+from hetvec.ui.views.visit import export
 
 
-def compare(visit: Visit) -> None:
-    scene, atlas = visit.scene, visit.scene.atlas
-    if len(visit.nodes) < 2:
-        return _choose(scene, visit.nodes)
-    first, second = visit.nodes[:2]
+def compare(scene: Scene, nodes: Sequence[Node]) -> None:
+    atlas = scene.atlas
+    if not nodes:
+        return start_page(atlas, "compare", "Compare", "See what two nodes have in common.")
+    if len(nodes) == 1:
+        return _choose_second(scene, nodes[0])
+    first, second, *_ = nodes
     found = overlaps(atlas, first, second)
     shared = np.intersect1d(atlas.neighbours(first), atlas.neighbours(second))
     cosine = scene.nearness(first)[second.number]
     show(
-        tag("h1", link(first), tag("span.and", " and "), link(second)),
+        heading(first, " and ", second),
         aside(
             f"{len(shared):,} in common",
-            "" if np.isnan(cosine) else f"cosine {cosine:.2f} in the embedding",
+            "" if np.isnan(cosine) else f"nearness {cosine:z.2f}",
             action("Paths between them", address("why", first, second)),
             "A link that is not recorded may still be true.",
         ),
-        *(_section(atlas, first, second, each) for each in found),
+        *(_sections(atlas, first, second, each) for each in found),
     )
     if found:
         export(scene.run, "comparison", lambda: _table(atlas, first, second, found))
 
 
-def _choose(scene: Scene, chosen: Sequence[Node]) -> None:
-    if not chosen:
-        return show(tag("h1", "Compare"), notice("Search for the first of two nodes."))
-    [node] = chosen
-    nearness = np.where(scene.support(node) < MIN_SUPPORT, np.nan, scene.nearness(node))
-    near = nearest(scene.atlas, nearness, node.label, 8)
+def _choose_second(scene: Scene, node: Node) -> None:
+    near = nearest(scene.atlas, scene.nearness(node), node.label, 8)
     offers = [(short(x.node.name, 50), address("compare", node, x.node), False) for x in near]
     show(
-        tag("h1", "Compare ", link(node), " with…"),
-        notice("Search for the second node."),
-        chips("Or take a near one", offers) if offers else None,
+        heading("Compare ", node, " with…"),
+        tag("p", "Search above for the second node."),
+        chips("Or take a near one", offers),
     )
 
 
-def _section(atlas: Atlas, first: Node, second: Node, overlap: Overlap) -> Markup:
+def _sections(atlas: Atlas, first: Node, second: Node, overlap: Overlap) -> Markup:
     step, columns = overlap.step, []
     for title, numbers, owners, colour in [
-        (f"Only {short(first.name, 40)}", overlap.only_first, [first], diagram.GREY),
-        ("Both", overlap.shared, [first, second], diagram.CENTRE),
-        (f"Only {short(second.name, 40)}", overlap.only_second, [second], diagram.GREY),
+        (f"Only {short(first.name, 40)}", overlap.only_first, [first], None),
+        ("Both", overlap.shared, [first, second], CENTRE),
+        (f"Only {short(second.name, 40)}", overlap.only_second, [second], None),
     ]:
         nodes = list(map(atlas.node, numbers[:LISTED]))
         rows = [node.row for node in nodes]
         origins = {x for node in owners if rows for x in atlas.origin_of(step, node.row, rows)}
-        columns.append(
-            tag(
-                "section.panel",
-                tag("h3", title, " ", tag("span.aside", f"{len(numbers):,}")),
-                aside(*sorted(origins)),
-                folded([tag("li.row", tag("div", link(node))) for node in nodes], 5),
-                aside(f"Capped at {LISTED}. The CSV has them all.")
-                if numbers[LISTED:].size
-                else None,
-                style=f"--colour:{colour}",
-            )
-        )
-    arrow = f"→ {step.end}" if step.forward else f"← {step.end}"
-    title = tag("h2.section", step.relation.type, " ", tag("span.aside", arrow))
-    return title + tag("div.columns.three", *columns)
+        parts = aside(*sorted(origins)), folded([row(link(x)) for x in nodes], 5)
+        count = f"({len(numbers):,})"
+        columns.append(section(title, count, *parts, capped(len(numbers)), colour=colour))
+    way = f" links {'to' if step.forward else 'from'} {step.end}"
+    top = tag("h2.section", step.relation.type, tag("span.aside", way))
+    return top + tag("div.columns.three", *columns)
 
 
 def _table(atlas: Atlas, first: Node, second: Node, found: Sequence[Overlap]) -> pa.Table:

@@ -5,24 +5,22 @@ from typing import Any
 from urllib.parse import urlencode
 
 import streamlit as st
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from hetvec.ui.data.atlas import Node
+from hetvec.ui.data.atlas import Atlas, Node
 
-FOLD = 8
+LISTED = 50
 
 
 def tag(name: str, /, *children: Any, **attributes: Any) -> Markup:
     """An element. `name` may carry classes, as in `p.aside`. Empty attributes are left out."""
     name, *classes = name.split(".")
     attributes["class"] = " ".join(classes)
-    written = Markup().join(
-        Markup(' {}="{}"').format(key.replace("_", "-"), value)
-        for key, value in attributes.items()
-        if value
+    written = "".join(
+        f' {key.replace("_", "-")}="{escape(value)}"' for key, value in attributes.items() if value
     )
-    inside = Markup().join(child for child in children if child is not None)
-    return Markup("<{0}{1}>{2}</{0}>").format(name, written, inside)
+    inside = "".join(escape(child) for child in children if child is not None)
+    return Markup(f"<{name}{written}>{inside}</{name}>")
 
 
 def show(*children: Any) -> None:
@@ -36,17 +34,27 @@ def address(view: str, *nodes: Node, **options: str | None) -> str:
     return "?" + urlencode(pairs + [(name, value) for name, value in options.items() if value])
 
 
-def link(node: Node) -> Markup:
+def link(node: Node, view: str = "explore") -> Markup:
     title = f"{node.label} {node.id}"
-    return tag("a", short(node.name, 200), href=address("explore", node), title=title)
+    return tag("a", short(node.name, 200), href=address(view, node), title=title)
 
 
 def link_with_id(node: Node) -> Markup:
-    return link(node) + (" " + tag("span.aside", node.id) if node.id != node.name else "")
+    return joined([link(node), node.id != node.name and tag("span.aside", node.id)], " ")
 
 
 def action(text: str, href: str) -> Markup:
     return tag("a.action", text, href=href)
+
+
+def heading(*parts: str | Node) -> Markup:
+    """A page's title, in which the nodes stand out from the words between them."""
+    return tag("h1", *(link(x) if isinstance(x, Node) else tag("span.and", x) for x in parts))
+
+
+def identity(atlas: Atlas, node: Node, *more: str | None) -> Markup:
+    links = counted(atlas.degrees[node.number], "link")
+    return aside(node.label, node.id != node.name and node.id, links, *more)
 
 
 def aside(*parts: Any) -> Markup:
@@ -57,38 +65,59 @@ def joined(parts: Iterable[Any], separator: str = ", ") -> Markup:
     return Markup(separator).join(filter(None, parts))
 
 
-def notice(text: str) -> Markup:
+def notice(text: str, element: str = "div.notice") -> Markup:
     """A message in a box, with `commands` set as code."""
     parts = text.split("`")
-    return tag("div.notice", *(tag("code", x) if i % 2 else x for i, x in enumerate(parts)))
+    return tag(element, *(tag("code", x) if i % 2 else x for i, x in enumerate(parts)))
 
 
-def chips(lead: str, choices: Iterable[tuple[str, str, bool]]) -> Markup:
+def chips(lead: str, choices: Iterable[tuple[str, str, bool]]) -> Markup | None:
     """Links to choose from, each as (text, address, whether it is the current choice)."""
     links = [
         tag("a.chip", text, href=href, aria_current=on and "true") for text, href, on in choices
     ]
-    return tag("div.chips", tag("span.aside", lead) if lead else None, *links)
+    return tag("div.chips", tag("span.aside", lead), *links) if links else None
 
 
-def folded(rows: Sequence[Markup], shown: int = FOLD) -> Markup:
+def section(title: str, count: str | None, *parts: Any, colour: str | None = None) -> Markup:
+    top = tag("h2", title, " ", tag("span.aside", count))
+    style = colour and f"--colour:{colour}"
+    return tag("section.panel", top, *parts, style=style, aria_label=title)
+
+
+def row(first: Markup, *rest: Any, kind: str = "recorded") -> Markup:
+    return tag(f"li.row.{kind}", tag("div", first), *rest)
+
+
+def folded(rows: Sequence[Markup], shown: int = 8) -> Markup:
     """A list whose tail opens on a click."""
     if len(rows) <= shown + 1:
         return tag("ul", *rows)
-    more = tag("summary", f"{len(rows) - shown} more")
-    return tag("ul", *rows[:shown]) + tag("details", more, tag("ul", *rows[shown:]))
+    return tag("ul", *rows[:shown]) + fold(f"{len(rows) - shown} more", tag("ul", *rows[shown:]))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Markup:
-    return tag(
-        "table",
-        tag("tr", *(tag("th", heading) for heading in headings)),
-        *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows),
+def fold(summary: str, *parts: Markup) -> Markup:
+    return tag("details", tag("summary", summary), *parts)
+
+
+def capped(total: int, shown: int = LISTED) -> Markup | None:
+    return (
+        aside(f"Capped at {shown} of {total:,}. The CSV has them all.") if total > shown else None
     )
 
 
-def meter(share: float, text: str) -> Markup:
-    return tag("span.score", tag("meter", value=f"{share:.3f}"), text)
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Markup:
+    """A column in which every cell is None is left out."""
+    columns = [x for x in zip(headings, *rows, strict=True) if any(y is not None for y in x[1:])]
+    lines = (
+        tag("tr", *(tag("td" if number else "th", cell) for cell in cells))
+        for number, cells in enumerate(zip(*columns, strict=True))
+    )
+    return tag("div.table", tag("table", *lines))
+
+
+def meter(share: float, text: str | None = None) -> Markup:
+    return tag("span.score", tag("meter", value=f"{share:.3f}"), text or f"{share:z.2f}")
 
 
 def short(text: str, most: int) -> str:

@@ -8,7 +8,7 @@ export default function ({ setTriggerValue }) {
       document.querySelector(".stMain")?.scrollTo(0, 0);
     }
   };
-  // The arrow keys move through the search results.
+  // The arrow keys move through the search results, and Enter in the box opens the first.
   const onKey = (event) => {
     const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     const stops = [...document.querySelectorAll(".st-key-search input, .hv .results a")];
@@ -16,6 +16,8 @@ export default function ({ setTriggerValue }) {
     if (move && at >= 0) {
       event.preventDefault();
       stops[at + move]?.focus();
+    } else if (event.key === "Enter" && at === 0) {
+      if (stops[1]?.parentElement.dataset.query === stops[0].value) stops[1].click();
     }
   };
   document.addEventListener("click", onClick);

@@ -1,5 +1,7 @@
 """From symptoms: the nodes that fit several chosen ones best."""
 
+from collections.abc import Sequence
+
 import pyarrow as pa
 
 from hetvec.ui.data.atlas import Atlas, Node
@@ -20,58 +22,57 @@ from hetvec.ui.views.html import (
     table,
     tag,
 )
-from hetvec.ui.views.support import NO_CAUSE, least_support, support_chips
-from hetvec.ui.views.widgets import Visit, export, option, records_link
+from hetvec.ui.views.start import start_page
+from hetvec.ui.views.visit import choose, choose_support, export, least_support, option
+from hetvec.ui.views.wording import NO_CAUSE, records_link
 
 _COUNT = 20
 
 
 def title(scene: Scene | None) -> str:
-    return "From symptoms" if scene and _has_symptoms(scene) else "Best fit"
+    return "From symptoms" if scene and scene.symptom_labels else "Best fit"
 
 
-def match(visit: Visit) -> None:
-    scene, chosen, atlas = visit.scene, visit.nodes, visit.scene.atlas
-    what = "symptoms" if _has_symptoms(scene) else "nodes"
+def match(scene: Scene, chosen: Sequence[Node]) -> None:
+    atlas, symptoms = scene.atlas, {label for _, label in scene.symptom_labels}
+    what = "symptoms" if symptoms else "nodes"
+    if not chosen:
+        lead = f"Choose several {what}, to see what is linked to most of them."
+        return start_page(atlas, "match", title(scene), lead, symptoms)
     linked = fitting_labels(atlas, chosen)
     labels = _labels(scene, chosen, linked)
-    picked = option("among", labels)
+    label = option("among", labels) or next(iter(labels), None)
     removals = [
         (f"{short(node.name, 40)}  ✕", address("match", *(x for x in chosen if x != node)), True)
         for node in chosen
     ]
     show(
         tag("h1", title(scene)),
-        tag("p", f"Add {what} with the search above, to see what is linked to most of them."),
-        chips("Chosen", removals) if chosen else None,
+        tag("p", f"Search above to add more {what}."),
+        chips("Chosen", removals),
+        choose("Rank", "among", labels, label),
     )
-    if not chosen:
-        return None
-    label = picked or next(iter(labels), None)
-    if len(labels) > 1:
-        show(chips("Rank", [(x, address("match", *chosen, among=x), x == label) for x in labels]))
+    advice = " This is no diagnosis, and not medical advice." * bool(symptoms)
     if label and label not in linked:
-        return _through_records(scene, chosen, label)
-    fits = best_fits(atlas, chosen, label, _COUNT) if label else []
-    if not fits:
+        return _through_records(scene, chosen, label, advice)
+    if not label or not (fits := best_fits(atlas, chosen, label, _COUNT)):
         return show(notice(f"Nothing of this kind is linked to the chosen {what}. Add others."))
     origins = [_origins(atlas, fit) for fit in fits]
     rows = [
         (
             link_with_id(fit.node),
-            meter(fit.score, f"{fit.score:.2f}"),
-            joined(_matched(fit)) + aside(*_relations(fit), *origin),
-            tag("span.aside", ", ".join(short(node.name, 40) for node in _missing(fit, chosen))),
-            f"{fit.of:,}",
+            meter(fit.score),
+            joined(_matched(fit)),
+            ", ".join(short(node.name, 40) for node in _missing(fit, chosen)) or None,
+            aside(*dict.fromkeys(each.step.relation.type for each in fit.matches), *origin),
         )
         for fit, origin in zip(fits, origins, strict=True)
     ]
-    remark = (
-        "Fit counts recorded links, rarer ones for more, and falls a little with each other link."
-    )
     show(
-        aside(remark + (" This is no diagnosis, and not medical advice." * _has_symptoms(scene))),
-        table([label or "", "Fit", "Matched", "Not recorded", "Links"], rows),
+        aside(
+            f"A rare match counts for more, and having many other links for a little less.{advice}"
+        ),
+        table([label, "Fit", "Matched", "Not recorded", "Source"], rows),
     )
     columns = {
         **atlas.columns([fit.node.number for fit in fits]),
@@ -80,19 +81,18 @@ def match(visit: Visit) -> None:
         "matched": ["; ".join(_matched(fit)) for fit in fits],
         "origin": ["; ".join(origin) for origin in origins],
     }
-    export(scene.run, "fits", lambda: pa.table(columns))
+    return export(scene.run, "fits", lambda: pa.table(columns))
 
 
-def _labels(scene: Scene, chosen: list[Node], linked: list[str]) -> list[str]:
+def _labels(scene: Scene, chosen: Sequence[Node], linked: list[str]) -> list[str]:
     """Also those that records join to the chosen nodes. Whatever has the symptoms comes first."""
-    atlas = scene.atlas
-    through = [label for node in chosen for label in atlas.records.joins_from(node.label)]
-    having = {x[0].start for role in scene.roles if role.kind == "symptom" for x in role.routes}
+    through = [label for node in chosen for label in scene.atlas.records.joins_from(node.label)]
+    having = {label for label, _ in scene.symptom_labels}
     labels = dict.fromkeys([*linked, *through])
     return sorted(labels, key=lambda label: label not in having or label not in through)
 
 
-def _through_records(scene: Scene, chosen: list[Node], label: str) -> None:
+def _through_records(scene: Scene, chosen: Sequence[Node], label: str, advice: str) -> None:
     found = best_through_records(scene.atlas, chosen, label, least_support(), _COUNT)
     rows = [
         (
@@ -101,16 +101,11 @@ def _through_records(scene: Scene, chosen: list[Node], label: str) -> None:
         )
         for node, counts in found
     ]
-    advice = " This is no diagnosis, and not medical advice." * _has_symptoms(scene)
     show(
-        support_chips(lambda x: address("match", *chosen, among=label, support=x)),
+        choose_support(),
         aside(f"Ranked by how far beyond chance each occurs with the chosen. {NO_CAUSE}{advice}"),
         table([label, "Occurs with"], rows) if rows else notice("Nothing stands out with these."),
     )
-
-
-def _has_symptoms(scene: Scene) -> bool:
-    return any(role.kind == "symptom" for role in scene.roles)
 
 
 def _matched(fit: Fit) -> list[str]:
@@ -121,11 +116,7 @@ def _matched(fit: Fit) -> list[str]:
     return list(dict.fromkeys(texts))
 
 
-def _relations(fit: Fit) -> list[str]:
-    return list(dict.fromkeys(each.step.relation.type for each in fit.matches))
-
-
-def _missing(fit: Fit, chosen: list[Node]) -> list[Node]:
+def _missing(fit: Fit, chosen: Sequence[Node]) -> list[Node]:
     return [node for node in chosen if all(each.chosen != node for each in fit.matches)]
 
 

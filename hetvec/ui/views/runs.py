@@ -1,7 +1,6 @@
 """Runs: what is published, and the history with each run's scores and training."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
@@ -9,18 +8,19 @@ import streamlit as st
 from markupsafe import Markup
 
 from hetvec.connectors.publishing.record import Publication
-from hetvec.flows.reports import notes
-from hetvec.flows.store.record import RunRecord
+from hetvec.flows.reports import findings
+from hetvec.flows.store.record import RunRecord, Score
 from hetvec.flows.store.runs import runs
 from hetvec.ui.data.scene import Scene
 from hetvec.ui.data.source import Status
-from hetvec.ui.views import diagram
-from hetvec.ui.views.html import address, aside, counted, joined, meter, notice, show, table, tag
-from hetvec.ui.views.widgets import against_baseline, export, metric_name, option
+from hetvec.ui.views import diagram, html, wording
+from hetvec.ui.views.html import address, aside, joined, meter, notice, show, table, tag
+from hetvec.ui.views.visit import export, option
+from hetvec.ui.views.wording import ago
 
 _LISTED = 30
 _SUBSETS = {
-    "cold": "none recorded",
+    "cold": "nodes with none recorded",
     "unjoined": "nothing else joins them",
     "no_giveaways": "without give-aways",
     "all": "not held out",
@@ -39,19 +39,19 @@ def run_history(status: Status | None, scene: Scene | None) -> None:
     elif status:
         show(aside("Nothing is published in this database."))
     if not records:
-        return show(notice("No runs yet. `hetvec embed metapath2vec --write embedding` makes one."))
+        return show(notice(f"No runs yet. {wording.FIRST_RUN} makes one."))
     chosen = by_id[option("run", by_id) or records[0].id]
-    left, right = st.columns(2, gap="large")
+    left, right = st.columns([4, 3], gap="large")
     with left:
+        _details(chosen, scene)
+    with right:
         rows = [_listed(record, record is chosen) for record in records[:_LISTED]]
         show(
             tag("h2", "History"),
-            table(["Run", "What", "Status", "Score"], rows),
-            aside(f"The newest {_LISTED}. The CSV has them all.") if records[_LISTED:] else None,
+            table(["Run", "What", "Status"], rows),
+            html.capped(len(records), _LISTED),
         )
         export(None, "runs", lambda: _table(records))
-    with right:
-        _details(chosen, scene)
 
 
 def _published(live: Publication, by_id: Mapping[str, RunRecord], scene: Scene | None) -> list[Any]:
@@ -63,73 +63,66 @@ def _published(live: Publication, by_id: Mapping[str, RunRecord], scene: Scene |
         graph = scene.atlas.graph
         nodes = graph.num_nodes - sum(record.counts["nodes"].values())
         edges = graph.num_edges - sum(record.counts["edges"].values())
-        change = f"{nodes:+,} nodes, {edges:+,} links" if nodes or edges else "same counts"
+        change = f"{nodes:+,} nodes, {edges:+,} links" if nodes or edges else "same size"
     run = _link(record) if record else live.run
     return [live.name, live.kind, state, run, live.published_at and ago(live.published_at), change]
 
 
-def ago(moment: datetime) -> str:
-    seconds = (datetime.now(UTC) - moment).total_seconds()
-    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
-        if seconds >= length:
-            return f"{counted(int(seconds // length), unit)} ago"
-    return "just now"
-
-
 def _link(record: RunRecord) -> Markup:
-    return tag("a.action", record.id, href=address("runs", run=record.id))
+    return html.action(record.id, address("runs", run=record.id))
 
 
 def _what(record: RunRecord) -> str:
-    return " ".join(
-        filter(None, [record.command, record.method, record.name and f"({record.name})"])
-    )
+    words = [record.command, record.method, record.name and f"({record.name})"]
+    return " ".join(filter(None, dict.fromkeys(words)))
 
 
-def _listed(record: RunRecord, chosen: bool) -> list[Any]:
+def _listed(record: RunRecord, chosen: bool) -> list[Markup]:
+    scores = map(wording.against_baseline, record.scores[:1])
     return [
         _link(record) + aside(ago(record.started)),
-        tag("b" if chosen else "span", _what(record)),
+        tag("b" if chosen else "span", _what(record)) + aside(*scores),
         tag(f"span.status.{record.status}", record.status),
-        tag("span.aside", against_baseline(record.scores[0]) if record.scores else "none"),
     ]
 
 
 def _details(record: RunRecord, scene: Scene | None) -> None:
-    sizes = [
-        counted(sum(record.counts[key].values()), noun)
-        for key, noun in (("nodes", "node"), ("edges", "link"))
-        if key in record.counts
-    ]
     times = [f"{step} {seconds:,.1f} s" for step, seconds in record.timings.items()]
-    scores = [
-        (
-            metric_name(score)
-            + (f" ({_SUBSETS.get(score.subset, score.subset)})" if score.subset != "test" else ""),
-            meter(score.value, f"{score.value:.3f}"),
-            meter(score.baseline, f"{score.baseline:.3f} {score.baseline_name}"),
-            f"{score.count:,}",
-        )
-        for score in record.scores
-    ]
+    main = [score for score in record.scores if score.metric == record.scores[0].metric]
+    others = [score for score in record.scores if score not in main]
     models = [x for x in (scene.predictions if scene else ()) if x.record.id == record.id]
+    lines = [*findings(record.model_copy(update={"scores": []})), *map(wording.learned_on, models)]
     show(
         tag("h2", _what(record)),
-        aside(record.id, f"seed {record.seed}", record.source, *sizes, joined(times)),
+        aside(record.id, f"seed {record.seed}", joined(times)),
         notice(record.message) if record.message else None,
-        table(["Measure", "Score", "Baseline", "Cases"], scores) if scores else None,
-        *map(aside, notes(record)),
-        *(aside(f"Learned and scored on: {'; '.join(x.origins)}.") for x in models if x.origins),
+        _scores(main),
+        html.fold("Other measures", _scores(others)) if others else None,
+        *(notice(line, "p.aside") for line in lines),
     )
     if curves := dict(_reported(record.reports, "losses")):
-        show(tag("h3", "Loss in training"))
+        show(tag("h3", "Loss in training"), aside("The model's error, which falls as it learns."))
         st.echarts_chart(_loss_chart(curves), height=240, alt="The loss as training went on")
     for _, paths in list(_reported(record.reports, "meta_paths"))[-1:]:
-        most = max(abs(each["weight"]) for each in paths) or 1
+        paths = sorted(paths, key=lambda each: -abs(each["weight"]))[:10]
+        most = abs(paths[0]["weight"]) or 1
         rows = [(x["path"], meter(abs(x["weight"]) / most, f"{x['weight']:.3f}")) for x in paths]
-        show(tag("h3", "Meta-paths that it learned"), table(["Path", "Weight"], rows[:10]))
+        show(tag("h3", "The kinds of path that it relies on"), table(["Meta-path", "Weight"], rows))
     with st.expander("The whole record"):
         st.code(record.model_dump_json(indent=1), "json", height=400)
+
+
+def _scores(scores: Sequence[Score]) -> Markup:
+    rows = [
+        (
+            wording.metric_name(score),
+            meter(score.value, f"{score.value:z.3f}"),
+            meter(score.baseline, f"{score.baseline:z.3f}") + aside(wording.baseline_name(score)),
+            joined([f"{score.count:,}", aside(_SUBSETS.get(score.subset))], ""),
+        )
+        for score in scores
+    ]
+    return table(["Measure", "Score", "Baseline", "Cases tested"], rows)
 
 
 def _reported(report: Mapping[str, Any], key: str, at: str = "") -> Iterator[tuple[str, Any]]:

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import streamlit as st
 from markupsafe import Markup
 
 from hetvec.ui.data.atlas import Atlas, Node, top
-from hetvec.ui.data.panels import role_routes
 from hetvec.ui.data.scene import Scene
 from hetvec.ui.data.search import Hit
-from hetvec.ui.views.html import address, aside, counted, short, show, tag
-from hetvec.ui.views.widgets import SEARCH_KEY
+from hetvec.ui.views.html import address, identity, short, show, tag
+from hetvec.ui.views.visit import SEARCH_KEY
 
 _RESULTS = 10
 
@@ -28,7 +28,9 @@ def search_box(scene: Scene, view: str, nodes: Sequence[Node]) -> None:
     if not query.strip():
         return
     atlas = scene.atlas
-    hits = atlas.search.find(query, _RESULTS, _favoured(scene, view))
+    # A disease and a symptom may share a name. Which is meant depends on the page.
+    favoured = {labels[view == "match"] for labels in scene.symptom_labels}
+    hits = atlas.search.find(query, _RESULTS, list(map(atlas.graph.span, favoured)))
     found = [(atlas.node(hit.node), hit) for hit in hits]
     names = [node.name.casefold() for node, _ in found]
     results = [
@@ -44,28 +46,14 @@ def search_box(scene: Scene, view: str, nodes: Sequence[Node]) -> None:
         "p", f"Nothing matches “{short(query, 80)}”. Try fewer words, a synonym or an id."
     )
     with st.container(key="results"):
-        show(tag("div.results", *results or [nothing]))
-
-
-def _favoured(scene: Scene, view: str) -> list[slice]:
-    """A disease and a symptom may share a name. Which is meant depends on the page."""
-    routes = [
-        x for role in scene.roles if role.kind == "symptom" for x in role_routes(scene.atlas, role)
-    ]
-    labels = {route[-1].end if view == "match" else route[0].start for route in routes}
-    return list(map(scene.atlas.graph.span, labels))
+        show(tag("div.results", *results or [nothing], data_query=query))
 
 
 def _remarks(atlas: Atlas, node: Node, hit: Hit, has_namesake: bool) -> Markup:
-    remarks = [node.label, node.id if node.id != node.name else ""]
-    remarks.append(counted(atlas.degrees[node.number], "link"))
-    if hit.text not in (node.name, node.id):
-        remarks.append(f"also “{hit.text}”")
-    if has_namesake:
-        around = atlas.neighbours(node)
-        known = [atlas.node(number).name for number in around[top(atlas.degrees[around], 2)]]
-        remarks.append(", ".join(short(name, 40) for name in known))
-    return aside(*remarks)
+    is_evident = hit.text == node.id or hit.text.casefold() in node.name.casefold()
+    around = atlas.neighbours(node) if has_namesake else np.zeros(0, int)
+    known = [short(atlas.node(x).name, 40) for x in around[top(atlas.degrees[around], 2)]]
+    return identity(atlas, node, None if is_evident else f"also “{hit.text}”", ", ".join(known))
 
 
 def _destination(view: str, nodes: Sequence[Node], found: Node) -> str:

@@ -1,23 +1,24 @@
 """Why?: the recorded paths between two nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import streamlit as st
 from markupsafe import Markup
 
-from hetvec.models.paths.steps import Step
+from hetvec.tasks.records.joins import spelt
 from hetvec.ui.data.atlas import Node
 from hetvec.ui.data.reasons import Reason, cypher, reasons
 from hetvec.ui.data.scene import Scene
-from hetvec.ui.views import diagram
+from hetvec.ui.views import wording
+from hetvec.ui.views.diagram import draw_paths
 from hetvec.ui.views.html import (
     action,
     address,
     aside,
     counted,
-    joined,
+    heading,
     link,
     meter,
     notice,
@@ -25,22 +26,22 @@ from hetvec.ui.views.html import (
     table,
     tag,
 )
-from hetvec.ui.views.support import NO_CAUSE
-from hetvec.ui.views.widgets import WEAK, Visit, caution, export, records_link, score_text
+from hetvec.ui.views.visit import export
 
 _PATHS = 8
 _PATTERNS = 6
 
 
-def why(visit: Visit) -> None:
-    if len(visit.nodes) < 2:
+def why(scene: Scene, nodes: Sequence[Node]) -> None:
+    if len(nodes) < 2:
         return show(notice("Open a node, and choose Why? beside one of its inferred neighbours."))
-    scene, (start, end, *_) = visit.scene, visit.nodes
+    start, end, *_ = nodes
     found, patterns = reasons(scene.atlas, start, end, _PATHS)
+    compare = action("Compare the two", address("compare", start, end))
     show(
-        tag("h1", tag("span.and", "Why? From "), link(start), tag("span.and", " to "), link(end)),
+        heading("Why? From ", start, " to ", end),
         *_claims(scene, start, end),
-        action("Compare the two", address("compare", start, end)),
+        compare if start.label == end.label else None,
     )
     if not found:
         return show(
@@ -49,66 +50,49 @@ def why(visit: Visit) -> None:
                 "links or on popularity, so give it little weight."
             )
         )
-    _diagram(found)
+    draw_paths(found)
+    total = sum(pattern.paths for pattern in patterns)
     left, right = st.columns([3, 2], gap="large")
     with left:
         rows = [(_in_words(x), meter(x.share, _percent(x.share))) for x in found]
-        total = sum(pattern.paths for pattern in patterns)
         show(
-            tag(
-                "h2",
-                f"The strongest {len(found)} of {total:,} paths"
-                if total > len(found)
-                else counted(total, "path"),
-            ),
-            aside("Each step is a recorded link. A path through a hub counts for less."),
-            table(["Path", "Share of the weight"], rows),
+            tag("h2", f"The strongest {_PATHS} of " * (total > _PATHS), counted(total, "path")),
+            aside("Each step is a recorded link. One to a much-linked node counts for less."),
+            table(["Path", "Weight"], rows),
         )
         export(scene.run, "paths", lambda: _table(found))
     with right:
-        kinds = [(_spelt(x.steps), f"{x.paths:,}", _percent(x.share)) for x in patterns[:_PATTERNS]]
-        show(tag("h2", "By kind of path"), table(["Steps", "Paths", "Weight"], kinds))
+        if total > _PATHS:
+            kinds = [(spelt(x.steps), f"{x.paths:,}", _percent(x.share)) for x in patterns]
+            show(tag("h2", "By kind"), table(["Steps", "Paths", "Weight"], kinds[:_PATTERNS]))
         show(tag("h2", "Cypher that returns the paths shown"))
-        st.code(cypher(scene.atlas, found), "cypher", height=260)
+        st.code(cypher(scene.atlas, found), "cypher", wrap_lines=True)
 
 
-def _claims(scene: Scene, start: Node, end: Node) -> list[Markup]:
+def _claims(scene: Scene, start: Node, end: Node) -> Iterator[Markup]:
     """What each model says of the pair."""
-    said = []
     for model in scene.predictions:
-        ranked = model.of(start) if model.step.start == start.label else []
-        for rank, (node, score, weak) in enumerate(ranked, 1):
+        for rank, (node, score, weak) in enumerate(model.of(start), 1):
             if node == end:
                 subject, other = (start, end) if model.step.forward else (end, start)
                 claim = f"{subject.name} {model.step.relation.type} {other.name}"
-                text = f"Predicted, not recorded: {claim}. Rank {rank}, score {score_text(score)}."
-                said += [tag("p", text, f" {WEAK}" * weak), caution(model, start)]
-    if not np.isnan(cosine := scene.nearness(start)[end.number]):
-        text = (
-            f"Nearness in the embedding: cosine {cosine:.2f}, which by itself claims no relation."
-        )
-        said.append(tag("p", text))
+                place = f"Rank {rank}, score {wording.score_text(score)}."
+                yield tag("p", f"Predicted, not recorded: {claim}. {place} ", wording.WEAK * weak)
+                yield wording.caution(scene, model, start)
+    if scene.vectors and not np.isnan(cosine := scene.nearness(start)[end.number]):
+        meaning = f"{wording.nearness_means(scene.vectors)} That by itself claims no relation."
+        yield tag("p", f"Their nearness is {cosine:z.2f} of 1. ", tag("span.aside", meaning))
     if not np.isnan(count := scene.support(start)[end.number]):
-        said.append(
-            tag("p", "Both are named by ", records_link(start, end, count), f". {NO_CAUSE}")
-        )
-    return said
+        records = wording.records_link(start, end, count)
+        yield tag("p", "They are together in ", records, f". {wording.NO_CAUSE}")
 
 
 def _in_words(reason: Reason) -> Markup:
-    sentences = [
-        joined([link(subject), tag("span.relation", relation), link(other)], " ")
+    steps = [
+        tag("div", link(subject), tag("span.relation", f" {relation} "), link(other))
         for subject, relation, other in reason.claims()
     ]
-    return joined(sentences, "; ") + aside(joined(reason.origins, "; "))
-
-
-def _spelt(steps: Sequence[Step]) -> Markup:
-    parts = [steps[0].start]
-    for step in steps:
-        arrow = f"{step.relation.type} →" if step.forward else f"← {step.relation.type}"
-        parts += [tag("span.relation", arrow), step.end]
-    return joined(parts, " ")
+    return tag("div", *steps, aside(*reason.origins))
 
 
 def _percent(share: float) -> str:
@@ -130,32 +114,3 @@ def _table(found: Sequence[Reason]) -> pa.Table:
             for source, relation, target in reason.claims()
         ]
     )
-
-
-def _diagram(found: Sequence[Reason]) -> None:
-    """The two nodes at the sides, and the paths' inner nodes in two columns between them."""
-    start, end = found[0].nodes[0], found[0].nodes[-1]
-    columns: dict[Node, int] = {start: 0, end: 3}
-    for reason in sorted(found, key=lambda reason: -len(reason.steps)):
-        for column, node in enumerate(reason.nodes[1:-1], 1):
-            columns.setdefault(node, column)
-    nodes = list(columns)
-    labels = list(dict.fromkeys(node.label for node in nodes))
-    colours = [diagram.OTHER_COLOURS[at % len(diagram.OTHER_COLOURS)] for at in range(len(labels))]
-    points = []
-    for node, column in columns.items():
-        fellows = [other for other in nodes if columns[other] == column]
-        inner, at = column in (1, 2), labels.index(node.label)
-        # A lone inner node would sit on the line between the ends.
-        y = (fellows.index(node) + (0.5 if fellows[1:] or not inner else 0.25)) / len(fellows)
-        side = "top" if inner else "left" if column == 0 else "right"
-        point = diagram.dot(node, column / 3, y, colours[at], 12 if inner else 22, side, not inner)
-        points.append({**point, "category": at})
-    lines = []
-    for source, relation, target in dict.fromkeys(x for each in found for x in each.claims()):
-        line = diagram.line(nodes.index(source), nodes.index(target), diagram.GREY, relation)
-        lines.append({**line, "label": diagram.caption(relation, diagram.GREY)})
-    tallest = max(list(columns.values()).count(column) for column in (1, 2))
-    legend = dict(zip(labels, colours, strict=True))
-    height = max(180, 70 + 40 * tallest)
-    diagram.draw(points, lines, nodes, legend, 860, height)
