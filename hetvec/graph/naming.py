@@ -1,26 +1,32 @@
 """Nodes as people call them: by name, by id, or as Label:id."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetvec.errors import InputError
+from hetvec.graph.features.conventions import is_string
 from hetvec.graph.graph import Graph, Nodes
 
 _SHOWN = 5
 
 
-def node_names(nodes: Nodes) -> pa.Array:
-    """Each node's `name` or `title`, or a text property whose name ends so, or else its id."""
-    texts = [
-        name
-        for name, column in nodes.properties.items()
-        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-    ]
+def name_property(texts: Collection[str]) -> str | None:
+    """Of a label's text properties, `name` or `title`, or else one whose name ends so."""
     for ending in ("name", "title"):
-        if found := sorted((name for name in texts if name.lower().endswith(ending)), key=len):
-            return pc.coalesce(nodes.properties[found[0]].cast(nodes.ids.type), nodes.ids)
-    return nodes.ids
+        if found := [name for name in texts if name.lower().endswith(ending)]:
+            return min(found, key=len)
+    return None
+
+
+def node_names(nodes: Nodes) -> pa.Array:
+    """Each node's `name_property`, or else its id."""
+    texts = [name for name, column in nodes.properties.items() if is_string(column.type)]
+    if (name := name_property(texts)) is None:
+        return nodes.ids
+    return pc.coalesce(nodes.properties[name].cast(nodes.ids.type), nodes.ids)
 
 
 def find_node(graph: Graph, text: str) -> tuple[str, int]:

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import issparse, vstack
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 
 from hetvec.errors import InputError, SettingsError
 from hetvec.graph.features.conventions import times
 from hetvec.graph.features.encoder import FeatureEncoder, check_properties
-from hetvec.graph.features.text import _hasher, _word_counts
+from hetvec.graph.features.text import _word_counts
 from hetvec.graph.graph import Graph, Key, Nodes
 
 TEXTS = ["graph neural network", "Graph drawing", None, "neural neural coding", "drawing coding"]
@@ -147,4 +147,15 @@ def test_a_sentence_model_knows_synonyms():
 @given(st.lists(st.none() | st.text("aΣß İ_1,\t\u00a0"), min_size=1))
 def test_words_are_counted_as_the_hasher_counts_whole_texts(texts):
     counts = vstack(list(_word_counts(pa.array(texts, pa.string()))))
-    assert not (counts != _hasher().transform([text or "" for text in texts])).nnz
+    hasher = HashingVectorizer(token_pattern=r"\w+", alternate_sign=False, norm=None)
+    assert not (counts != hasher.transform([text or "" for text in texts])).nnz
+
+
+def test_a_preview_chooses_as_a_fit_does_though_words_recur_only_late():
+    graph = items(
+        late=[f"w{min(row, 1100)}" for row in range(1200)],
+        early=[f"w{row} x{row % 2}" for row in range(1200)],
+        never=[f"w{row}" for row in range(1200)],
+    )
+    preview, whole = FeatureEncoder.preview(graph), FeatureEncoder.fit(graph)
+    assert preview.skipped.keys() == whole.skipped.keys() == {"Item.never"}

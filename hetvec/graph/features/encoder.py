@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +21,8 @@ _KINDS: dict[str, type[ColumnEncoder]] = {
     encoder.kind: encoder for encoder in (Number, Category, Vector, HashedText, SentenceText)
 }
 _MAX_PLAIN_CATEGORIES = 256
+
+FitText = Callable[[pa.Array], ColumnEncoder | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,18 @@ class FeatureEncoder:
 
         `include` and `exclude` override the conventions, each with `property` or `Label.property`.
         """
+        fit_text = (lambda _: SentenceText.fit(text_model)) if text_model else HashedText.fit
+        return cls._fit(graph, include, exclude, fit_text)
+
+    @classmethod
+    def preview(cls, graph: Graph) -> FeatureEncoder:
+        """The kinds that `fit` would choose, without reading all of a long column's words."""
+        return cls._fit(graph, (), (), lambda x: HashedText.fit(x[:1000]) or HashedText.fit(x))
+
+    @classmethod
+    def _fit(
+        cls, graph: Graph, include: Collection[str], exclude: Collection[str], fit_text: FitText
+    ) -> FeatureEncoder:
         columns: dict[str, dict[str, ColumnEncoder]] = {label: {} for label in graph.nodes}
         skipped = {}
         for label, nodes in graph.nodes.items():
@@ -53,7 +67,7 @@ class FeatureEncoder:
                 reason = None if spellings & set(include) else why_no_input(graph, label, name)
                 if spellings & set(exclude):
                     reason = "is excluded"
-                encoder = None if reason else _fit_column(name, _plain(column), text_model)
+                encoder = None if reason else _fit_column(name, _plain(column), fit_text)
                 if encoder is None:
                     skipped[f"{label}.{name}"] = reason or _why_unusable(_plain(column).type)
                 else:
@@ -151,11 +165,11 @@ def check_properties(graph: Graph, names: Iterable[str], hidden: Iterable[str] =
             raise SettingsError(unknown("property", name, full))
 
 
-def _fit_column(name: str, column: pa.Array, text_model: str | None) -> ColumnEncoder | None:
+def _fit_column(name: str, column: pa.Array, fit_text: FitText) -> ColumnEncoder | None:
     if Number.accepts(column.type):
         return Number.fit(column)
     if is_string(column.type) and (name == "text" or not _is_category(column)):
-        return SentenceText.fit(text_model) if text_model else HashedText.fit(column)
+        return fit_text(column)
     if Vector.accepts(column.type) and (name == "features" or not _is_set_of_codes(column)):
         return Vector.fit(column)
     return Category.fit(column) if Category.accepts(column.type) else None

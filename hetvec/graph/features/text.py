@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain, islice
 from typing import Any
 
+import mmh3
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +21,7 @@ from hetvec.graph.features.conventions import is_string
 MAX_WORDS = 16384
 _BUCKETS = 2**20
 _CHUNK = 50_000
+_WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +60,11 @@ class HashedText(ColumnEncoder):
 
     def sequences(self, column: pa.Array, length: int) -> np.ndarray:
         """Each text's first known words as their columns, [rows, length], padded with -1."""
-        hasher, columns = _hasher(), {bucket: n for n, bucket in enumerate(self.buckets.tolist())}
-        split = hasher.build_analyzer()
-        texts = [split(text or "")[: 4 * length] for text in column.to_pylist()]
-        # A word hashed alone gives a row with one entry, and the empty word gives none.
-        buckets = iter(hasher.transform(["", *chain.from_iterable(texts)]).indices.tolist())
-        table = np.full((len(texts), length), -1)
-        for row, words in zip(table, texts, strict=True):
-            known = [columns[b] for b in islice(buckets, len(words)) if b in columns][:length]
+        columns = {bucket: n for n, bucket in enumerate(self.buckets.tolist())}
+        table = np.full((len(column), length), -1)
+        for row, text in zip(table, column.to_pylist(), strict=True):
+            first = _buckets(text or "")[: 4 * length]
+            known = [columns[bucket] for bucket in first if bucket in columns][:length]
             row[: len(known)] = known
         return table
 
@@ -96,30 +95,29 @@ class SentenceText(ColumnEncoder):
         return vectors[distinct.indices.fill_null(-1).to_numpy()]
 
 
-def _hasher() -> Any:
-    from sklearn.feature_extraction.text import HashingVectorizer
+def _buckets(text: str) -> list[int]:
+    """Each word's bucket, which stored encoders depend on.
 
-    # Stored encoders depend on these settings.
-    return HashingVectorizer(
-        n_features=_BUCKETS,
-        token_pattern=r"\w+",
-        alternate_sign=False,
-        norm=None,
-        dtype=np.float32,
-    )
+    They are those of scikit-learn's HashingVectorizer, which takes most of a second to import.
+    """
+    return [abs(mmh3.hash(word)) % _BUCKETS for word in _WORD.findall(text.lower())]
 
 
 def _word_counts(column: pa.Array) -> Iterator[csr_array]:
-    hasher = _hasher()
     yield csr_array((0, _BUCKETS), dtype=np.float32)
     for start in range(0, len(column), _CHUNK):
-        # The hasher works in Python, so it is shown each distinct run between spaces only once.
+        # Hashing is done in Python, so each distinct run between spaces is hashed only once.
         texts = column.slice(start, _CHUNK).cast(pa.large_string()).fill_null("")
         runs = pc.ascii_split_whitespace(texts)
         coded = runs.flatten().dictionary_encode()
-        ones = np.ones(len(coded), np.float32)
-        uses = csr_array((ones, coded.indices.to_numpy(), runs.offsets.to_numpy()))
-        yield uses @ csr_array(hasher.transform(coded.dictionary.to_pylist()))
+        words = pa.array(map(_buckets, coded.dictionary.to_pylist()), pa.list_(pa.int32()))
+        uses = _counts(coded.indices, runs.offsets, len(words))
+        yield uses @ _counts(words.values, words.offsets, _BUCKETS)
+
+
+def _counts(members: pa.Array, offsets: pa.Array, width: int) -> csr_array:
+    parts = np.ones(len(members), np.float32), members.to_numpy(), offsets.to_numpy()
+    return csr_array(parts, shape=(len(offsets) - 1, width))
 
 
 @cache
