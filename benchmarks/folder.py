@@ -13,7 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from benchmarks.common import power_law_graph, print_row, timed
-from hetvec.connectors.files import open_graph
+from hetvec.connectors.files.opening import open_graph
 from hetvec.graph.folder import write_graph
 
 

@@ -5,7 +5,7 @@ from .connectors.database.credentials import Credentials as Credentials
 from .connectors.database.extract import extract as extract
 from .connectors.database.load import load as load
 from .connectors.database.selection import Selection as Selection
-from .connectors.files import open_graph as open_graph
+from .connectors.files.opening import open_graph as open_graph
 from .connectors.neighbourhood import to_subgraph as to_subgraph
 from .connectors.publishing.nearest import nearest as nearest
 from .connectors.publishing.record import publications as publications

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hetvec.connectors.datasets.demo import TABLE_ORIGIN, credit, disease_table
-from hetvec.connectors.files import open_graph
+from hetvec.connectors.files.opening import open_graph
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from hetvec.connectors.datasets import hetionet
-from hetvec.connectors.files import open_graph
+from hetvec.connectors.files.opening import open_graph
 from hetvec.errors import InputError
 from tests.connectors.files.samples import triples
 from tests.graphs import public_folder

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hetvec.connectors.files import check_output, csv_bytes, write_table
+from hetvec.connectors.files.output import check_output, csv_bytes, write_table
 from hetvec.errors import InputError
 
 

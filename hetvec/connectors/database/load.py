@@ -14,7 +14,7 @@ from hetvec.connectors.database.load_nodes import make_key_unique, plan_nodes, w
 from hetvec.connectors.database.ownership import PUBLICATION
 from hetvec.connectors.database.scan import open_scanner
 from hetvec.connectors.database.schema import names_in_use, unique_constraints
-from hetvec.connectors.files import open_graph
+from hetvec.connectors.files.opening import open_graph
 from hetvec.errors import InputError
 from hetvec.graph.graph import Graph, Nodes
 from hetvec.graph.sets import with_graph_nodes

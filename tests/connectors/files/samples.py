@@ -3,7 +3,7 @@
 import gzip
 from pathlib import Path
 
-from hetvec.connectors.files import open_graph
+from hetvec.connectors.files.opening import open_graph
 
 
 def write(files, folder="data"):

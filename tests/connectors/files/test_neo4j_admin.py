@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from hetvec.connectors.files import open_graph
+from hetvec.connectors.files.opening import open_graph
 from hetvec.errors import InputError
 from tests.connectors.files.samples import open_file, triples, values, write
 

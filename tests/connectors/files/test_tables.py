@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hetvec.connectors.files import open_graph
+from hetvec.connectors.files.opening import open_graph
 from hetvec.errors import InputError
 from tests.connectors.files.samples import open_file, triples, values, write
 
