@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 
 
 class VectorSettings(FeatureSettings, frozen=True):
-    embedding: str = Field(
-        default="metapath2vec", description="An embedder whose vectors help, or none."
-    )
+    embedding: str = Field(default="prone", description="An embedder whose vectors help, or none.")
     dim: int = Field(default=64, ge=1, le=4096, description="Length of those vectors.")
     embedding_settings: dict[str, Any] = Field(
         default={}, description="Its other settings, as a table."

@@ -1,5 +1,8 @@
 """Grale's steps: learn the similarity on labelled pairs, score all candidates, keep the best."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
 import numpy as np
 import pyarrow as pa
 import torch
@@ -7,7 +10,7 @@ from numba import njit
 
 from hetvec.errors import InputError
 from hetvec.graph.graph import Edges, Graph, Nodes, Relation
-from hetvec.models.base import ClassProblem, Fit
+from hetvec.models.base import ClassProblem, Compute, Fit
 from hetvec.models.grale.buckets import Buckets
 from hetvec.models.grale.method import GraleConfig
 from hetvec.models.grale.points import Points, kinds_of_feature
@@ -15,6 +18,7 @@ from hetvec.models.grale.similarity import Examples, Similarity, train
 from hetvec.models.label_propagation.fitting import fit_labels
 from hetvec.models.label_propagation.method import LabelPropagationConfig
 from hetvec.models.parallel import in_parallel
+from hetvec.models.training.loop import seeded
 
 _MOST_POINTS = 20_000
 _MOST_PAIRS = 400_000
@@ -55,27 +59,30 @@ def learn(
     trains = pairs.max(axis=1) < len(taught)
     training = _examples(known, classes, pairs[trains], _MOST_PAIRS, rng)
     validation = _examples(known, classes, pairs[~trains], _MOST_PAIRS // 10, rng)
-    with torch.random.fork_rng([]), torch.enable_grad():
-        torch.manual_seed(rng.integers(2**63))
+    with _one_thread(int(rng.integers(2**63))):
         model = Similarity(points, problem.train[taught], config)
         return model, train(model, known, training, validation, config, problem.chosen.get("steps"))
 
 
-@torch.no_grad()
 def best_edges(
     points: Points, model: Similarity, config: GraleConfig, rng: np.random.Generator
 ) -> tuple[Edges, int]:
     """From each point to its best candidates, the best first; and how many pairs were scored."""
-    towers = model.towers(*model.inputs(points))
     shape = len(points), min(config.neighbours, len(points))
     partners, logits = np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32)
     jobs, scored = Buckets(points, config.hashes, config.bucket_size, rng).jobs(), 0
-    for pairs, cosines in in_parallel(lambda job: (x := job(), points.cosines(x)), jobs):
-        found = model(
-            towers, torch.from_numpy(pairs), torch.from_numpy(cosines), config.tower_share
-        )
-        _keep_best(pairs, found.numpy(), partners, logits)
-        scored += len(pairs)
+
+    @torch.no_grad()
+    def judged(job: Callable[[], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        pairs = job()
+        cosines = torch.from_numpy(points.cosines(pairs))
+        return pairs, model(towers, torch.from_numpy(pairs), cosines, config.tower_share).numpy()
+
+    with _one_thread(), torch.no_grad():
+        towers = model.towers(*model.inputs(points))
+        for pairs, found in in_parallel(judged, jobs):
+            _keep_best(pairs, found, partners, logits)
+            scored += len(pairs)
     chances = torch.from_numpy(logits).sigmoid().numpy()
     kept = chances > config.threshold
     source = np.nonzero(kept)[0].astype(np.int32)
@@ -87,6 +94,11 @@ def propagate(nodes: Nodes, edges: Edges, problem: ClassProblem) -> Fit:
     """Label propagation over these edges alone."""
     joined = Graph({problem.label: nodes}, {Relation(problem.label, "", problem.label): edges})
     return fit_labels(joined, problem, LabelPropagationConfig())
+
+
+def _one_thread(seed: int = 0) -> AbstractContextManager[None]:
+    """The network is tiny, so torch's own threads would mostly wait for one another."""
+    return seeded(Compute(seed, deterministic=True))
 
 
 def _all_pairs(buckets: Buckets) -> np.ndarray:

@@ -13,6 +13,7 @@ from hetvec.graph.embedding import unit_rows
 from hetvec.graph.features.columns import Matrix, Number
 from hetvec.graph.features.encoder import FeatureEncoder
 from hetvec.graph.graph import Graph
+from hetvec.models.bags import unit_bags
 from hetvec.models.sparse import scaled
 
 # A number becomes a direction. The encoder draws outliers in, so this many units span nearly all.
@@ -39,7 +40,7 @@ class Points:
         names = (*sparse, *dense)
         kind = np.repeat(np.arange(len(names), dtype=np.int32), [kinds[x].shape[1] for x in names])
         nothing = np.zeros((size, 0), np.float32)
-        bags = hstack([csr_array(nothing), *map(_unit_bags, sparse.values())], "csr", np.float32)
+        bags = hstack([csr_array(nothing), *map(unit_bags, sparse.values())], "csr", np.float32)
         bags.sort_indices()
         table = np.hstack([nothing, *map(unit_rows, dense.values())], dtype=np.float32)
         return cls(names, bags, kind[: bags.shape[1]], table, kind[bags.shape[1] :])
@@ -87,11 +88,6 @@ def _direction(number: np.ndarray) -> np.ndarray:
     angle = np.pi * np.clip(number[:, 0] / _UNITS_PER_HALF_TURN, -0.5, 0.5)
     known = ~number[:, 1:].any(axis=1, keepdims=True)
     return np.column_stack([np.cos(angle), np.sin(angle)]) * known
-
-
-def _unit_bags(bags: csr_array) -> csr_array:
-    lengths = np.sqrt(bags.power(2).sum(axis=1))
-    return scaled(bags, 1 / np.where(lengths > 0, lengths, 1))
 
 
 @njit(nogil=True, cache=True)

@@ -25,10 +25,9 @@ class Companions:
         self._known = csr_array(partners_of[:, kept])
         gram = (self._known.T @ self._known).toarray() + PENALTY * np.eye(len(kept))
         # From the Cholesky factor, in a third of a general inverse's time. It fills one triangle.
-        half = lapack.dpotri(cholesky(gram, overwrite_a=True), overwrite_c=True)[0].astype(
-            np.float32
-        )
-        self._inverse = np.pad(half + np.triu(half, 1).T, (0, 1))
+        half = lapack.dpotri(cholesky(gram, overwrite_a=True), overwrite_c=True)[0]
+        self._inverse = np.zeros((len(kept) + 1,) * 2, np.float32)
+        self._inverse[:-1, :-1] = half + np.triu(half, 1).T
 
     def scores(
         self, queries: np.ndarray, partners: np.ndarray, cold: np.ndarray | None = None

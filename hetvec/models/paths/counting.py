@@ -14,7 +14,7 @@ from hetvec.models.paths.kernel import EVERYTHING, NOTHING, Hops, Scratch, count
 from hetvec.models.paths.metapaths import Metapath, tree_of
 
 # A hop may read this many edges for one query, and fewer where a job has very many hops to take.
-_FEWEST_EDGES, _MOST_EDGES = 200, 3000
+_FEWEST_EDGES, _MOST_EDGES = 200, 2000
 _EDGES_PER_JOB = 4 * 10**9
 _CASES_PER_TASK = 128
 

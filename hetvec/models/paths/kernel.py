@@ -119,13 +119,16 @@ def _advance(hops: Hops, hop: int, parent: int, at: int, budget: int, scratch: S
         row = first_row + nodes[first + i]
         costs[i] = indptr[row + 1] - indptr[row]
         edges += costs[i]
+    least, spare = -1, 0
+    if edges > budget:
         # What passes through a hub is spread thin, so hubs are what gets cut.
-        worth[i] = values[first + i] / np.sqrt(np.float32(costs[i] + 1))
-    least, spare = _cut(levels, costs, size, budget) if edges > budget else (-1, 0)
+        for i in range(size):
+            worth[i] = values[first + i] / np.sqrt(np.float32(costs[i] + 1))
+        least, spare = _cut(levels, costs, size, budget)
 
     reached, back_bit = np.uint64(starts[at]), hops.back_bit[hop]
     for i in range(size):
-        level, count = levels[i] >> _TO_LEVEL, costs[i]
+        level, count = levels[i] >> _TO_LEVEL if edges > budget else 0, costs[i]
         if level < least:
             continue
         if level == least:

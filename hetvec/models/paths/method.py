@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 
 class PathsConfig(VectorSettings, frozen=True):
-    embedding: str = Field(default="prone", description="An embedder whose vectors help, or none.")
     length: int = Field(default=3, ge=1, le=5, description="The most steps in a path.")
     metapaths: int = Field(
         default=80, ge=1, le=512, description="How many of the strongest to keep."

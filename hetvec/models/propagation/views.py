@@ -3,15 +3,16 @@
 from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, hstack, issparse
-from scipy.spatial.distance import cdist
-from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
+from scipy.sparse import csr_array, hstack, issparse
 
 from hetvec.graph.embedding import unit_rows
 from hetvec.graph.features.columns import Matrix
 from hetvec.graph.graph import Graph
+from hetvec.graph.hashing import mix
+from hetvec.models.bags import unit_bags
+from hetvec.models.factorization.solvers import truncated_svd
 from hetvec.models.paths.steps import Step, adjacency, damped
+from hetvec.models.sparse import multiply, scaled
 
 Blocks = Mapping[str, Mapping[str, Matrix]]
 OWN, DIFFUSED = "features", "diffused features"
@@ -29,6 +30,7 @@ class Neighbourhoods:
     def __init__(self, graph: Graph, label: str) -> None:
         self.label, self.size = label, len(graph.nodes[label])
         self.links: dict[str, tuple[str, csr_array]] = {}
+        self._backwards: dict[str, csr_array] = {}
         self.degrees: list[np.ndarray] = []
         touching = [each for each in graph.edges if label in (each.source, each.target)]
         touching.sort(key=lambda relation: -len(graph.edges[relation]))
@@ -42,12 +44,15 @@ class Neighbourhoods:
                 self.degrees.append(np.log1p(joined.sum(axis=0)))
                 joined = (joined + joined.T).sign()
             self.degrees.append(_mean_over(joined, np.log1p(joined.sum(axis=0))[:, None])[:, 0])
-            self.links[str(relation)] = step.end, damped(joined, 0.5)
+            matrix = damped(joined, 0.5)
+            self.links[str(relation)] = step.end, matrix
+            if step.end != label:
+                self._backwards[str(relation)] = matrix.T.tocsr()
 
     def around(self, name: str, x: np.ndarray) -> np.ndarray:
         """Spread rows to the label's nearest other nodes along one relation."""
-        end, matrix = self.links[name]
-        return matrix @ (x if end == self.label else matrix.T @ x)
+        back = self._backwards.get(name)
+        return multiply(self.links[name][1], x if back is None else multiply(back, x))
 
     def diffused(self, x: np.ndarray) -> np.ndarray:
         """Personalised PageRank along all the relations at once."""
@@ -105,14 +110,9 @@ def class_views(
         yield f"classes through {name}", through(matrix)
     for name, block in blocks[near.label].items():
         if issparse(block) and block.shape[1] > _WIDTH:
-            yield (
-                f"classes through {name}",
-                through(_columns_scaled(abs(block), (abs(block).sum(axis=0) + 1e-6) ** -0.5)),
-            )
-
-
-def _columns_scaled(block: csr_array, scales: np.ndarray) -> csr_array:
-    return csr_array(block @ diags_array(scales), dtype=np.float32)
+            sizes = abs(block)
+            rarity = (sizes.sum(axis=0) + 1e-6) ** -0.5
+            yield f"classes through {name}", through(scaled(sizes, np.ones(near.size), rarity))
 
 
 def _rare_first(block: Matrix) -> Matrix:
@@ -120,7 +120,7 @@ def _rare_first(block: Matrix) -> Matrix:
     if isinstance(block, np.ndarray):
         return block
     holders = np.bincount(block.indices, minlength=block.shape[1])
-    return normalize(_columns_scaled(block, np.log((block.shape[0] + 2) / (holders + 1))))
+    return unit_bags(block, np.log((block.shape[0] + 2) / (holders + 1)))
 
 
 def _dense(block: Matrix) -> np.ndarray:
@@ -128,7 +128,7 @@ def _dense(block: Matrix) -> np.ndarray:
 
 
 def _mean_over(matrix: csr_array, x: np.ndarray) -> np.ndarray:
-    return matrix @ x / np.maximum(matrix.sum(axis=1), np.float32(1e-9))[:, None]
+    return multiply(matrix, x) / np.maximum(matrix.sum(axis=1), np.float32(1e-9))[:, None]
 
 
 def _compact(blocks: Collection[Matrix]) -> np.ndarray | None:
@@ -145,7 +145,9 @@ def _compact(blocks: Collection[Matrix]) -> np.ndarray | None:
         )
         if x.shape[1] > _WIDTH:
             sample = x[:: x.shape[0] // 20_000 + 1]
-            x = x @ randomized_svd(sample, _WIDTH, n_iter=2, random_state=0)[2].T
+            seeds = mix(np.arange(sample.shape[0], dtype=np.uint64))
+            axes = unit_rows(truncated_svd(csr_array(sample.T), _WIDTH, seeds, iterations=2).T).T
+            x = multiply(x, axes) if issparse(x) else x @ axes
         parts.append(unit_rows(_dense(x)) if issparse(wide[0]) else _dense(x))
     table = np.hstack(parts, dtype=np.float32)
     return table - table.mean(axis=0)
@@ -153,7 +155,8 @@ def _compact(blocks: Collection[Matrix]) -> np.ndarray | None:
 
 def _curved(x: np.ndarray) -> np.ndarray:
     """Radial basis features, in which a linear model can follow a curved boundary."""
+    x = x - x.mean(axis=0)
     landmarks = np.unique(x[np.random.default_rng(0).permutation(len(x))[:_WIDTH]], axis=0)
-    distances = cdist(x, landmarks, "sqeuclidean").astype(np.float32)
-    distances /= -(0.5 * distances.mean() or 1)
-    return np.exp(distances, out=distances)
+    distances = (x * x).sum(axis=1)[:, None] - 2 * x @ landmarks.T + (landmarks**2).sum(axis=1)
+    distances /= -max(0.5 * distances.mean(), 1e-12)
+    return np.exp(np.minimum(distances, 0, out=distances), out=distances)

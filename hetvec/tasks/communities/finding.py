@@ -1,16 +1,12 @@
-"""Communities by k-means on the directions of vectors, with k chosen without labels."""
+"""Communities by spherical k-means on the directions of vectors, with k chosen without labels."""
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import silhouette_score
+from scipy.sparse import csc_array, csr_array
 
 from hetvec.graph.embedding import Embedding, unit_rows
 from hetvec.graph.facets import Facets
@@ -20,7 +16,10 @@ from hetvec.models.ranking import blocks
 MOST_COMMUNITIES = 2000
 _MOST_TRIED = 300
 # Centres are fitted on a sample, so that only the assignment grows with the graph.
-_SAMPLE, _SAMPLE_PER_CENTRE = 20_000, 20
+_SAMPLE, _SAMPLE_PER_CENTRE = 10_000, 40
+# They start among a part of that sample, each as the best of a few offers.
+_SEEDED, _SEEDED_PER_CENTRE, _OFFERS = 2000, 10, 6
+_MOST_ROUNDS, _SETTLED = 30, 1e-4
 _SILHOUETTE_SAMPLE = 3000
 # More communities must raise the score by this share, within so many tries.
 _WORTHWHILE, _PATIENCE = 0.02, 4
@@ -99,22 +98,56 @@ class Partition:
 
 def partition(points: Points, count: int, seed: int) -> Partition:
     """At most `count` communities. Equal vectors cannot be told apart, so there may be fewer."""
-    vectors = points.vectors
     rng = np.random.default_rng(seed)
-    sample = np.sort(rng.permutation(len(vectors))[: max(_SAMPLE, _SAMPLE_PER_CENTRE * count)])
+    size = len(points.vectors)
+    sample = rng.choice(size, min(size, max(_SAMPLE, _SAMPLE_PER_CENTRE * count)), replace=False)
+    vectors, shares = points.vectors[sample], points.shares[sample]
     # Luck in the start matters most where there are few centres.
-    starts = int(np.clip(40 // count, 1, 4))
-    means = KMeans(count, n_init=starts, max_iter=30, random_state=int(rng.integers(2**31)))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        means.fit(vectors[sample], sample_weight=points.shares[sample])
-    centres = unit_rows(means.cluster_centers_).T
-    nearest, cosines = np.empty(len(vectors), np.int64), np.empty(len(vectors), np.float32)
-    for rows in blocks(np.arange(len(vectors)), max(count, vectors.shape[1])):
-        products = vectors[rows[0] : rows[-1] + 1] @ centres
-        nearest[rows] = products.argmax(axis=1)
-        cosines[rows] = products[rows - rows[0], nearest[rows]]
+    starts = (_first_centres(vectors, count, rng) for _ in range(np.clip(40 // count, 1, 4)))
+    centres, _ = max((_settled(vectors, shares, each) for each in starts), key=lambda x: x[1])
+    nearest, cosines = _nearest(points.vectors, centres)
     by_size = np.argsort(-np.bincount(nearest, points.shares), kind="stable")
     return Partition(points, np.argsort(by_size)[nearest], cosines)
+
+
+def _first_centres(vectors: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Greedy k-means++. scikit-learn's reads every row in float64, and took most of a search."""
+    vectors = vectors[: max(_SEEDED, _SEEDED_PER_CENTRE * count)]
+    chosen = [rng.integers(len(vectors))]
+    distances = np.maximum(1 - vectors @ vectors[chosen[0]], 0)
+    while len(chosen) < count and distances.max() > 1e-5:
+        totals = np.cumsum(distances, dtype=np.float64)
+        offers = np.searchsorted(totals, totals[-1] * rng.random(_OFFERS))
+        after = np.clip(1 - vectors[offers] @ vectors.T, 0, distances)
+        best = after.sum(axis=1).argmin()
+        chosen.append(offers[best])
+        distances = after[best]
+    return vectors[chosen]
+
+
+def _settled(
+    vectors: np.ndarray, shares: np.ndarray, centres: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Move each centre to its points' direction until their mean cosine, also given, stays put."""
+    fit, shape = -1.0, (len(centres), len(vectors))
+    for _ in range(_MOST_ROUNDS):
+        nearest, cosines = _nearest(vectors, centres)
+        members = csc_array((shares, nearest, np.arange(len(vectors) + 1)), shape)
+        centres = unit_rows(members @ vectors)
+        before, fit = fit, float(np.average(cosines, weights=shares))
+        if fit - before < _SETTLED:
+            break
+    return centres, fit
+
+
+def _nearest(vectors: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each vector's nearest centre, and its cosine with it."""
+    nearest, cosines = np.empty(len(vectors), np.int64), np.empty(len(vectors), np.float32)
+    for rows in blocks(np.arange(len(vectors)), max(centres.shape)):
+        products = vectors[rows[0] : rows[-1] + 1] @ centres.T
+        nearest[rows] = products.argmax(axis=1)
+        cosines[rows] = products[rows - rows[0], nearest[rows]]
+    return nearest, cosines
 
 
 def best_partition(
@@ -137,6 +170,8 @@ def best_partition(
 
 def silhouette(found: Partition) -> float:
     """How much nearer a point is to its own community than to the next, from -1 to 1."""
+    from sklearn.metrics import silhouette_score
+
     rows = np.random.default_rng(0).permutation(len(found.communities))[:_SILHOUETTE_SAMPLE]
     if not 1 < len(np.unique(found.communities[rows])) < len(rows):
         return 0.0
