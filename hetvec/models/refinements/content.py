@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +30,7 @@ from hetvec.models.training.stored import StoredEncoder
 from hetvec.models.training.tables import Rows
 
 _BATCH = 1024
-# A batch's edges of one kind share this many sampled nodes at each end, as their non-links.
+# A batch's edges that end at one label share this many of its nodes, as their non-links.
 _RIVALS = 32
 _STRUCTURE_DIM = 64
 
@@ -56,13 +55,19 @@ class ContentModel(NodeModel):
 
 
 class _Sample(NamedTuple):
-    """Edges between two labels. `unlinked` is [edges, rivals], for rivals of the far end."""
+    """Edges in runs of `counts` by their far end's label, and each run's rivals for that end.
+
+    `pairs` numbers each edge's two labels. `link_weights` [edges] and `gap_weights` [edges, rivals]
+    are the terms' shares of the loss.
+    """
 
     near: np.ndarray
     far: np.ndarray
     rivals: np.ndarray
-    weights: np.ndarray
-    unlinked: np.ndarray
+    counts: list[int]
+    pairs: np.ndarray
+    link_weights: np.ndarray
+    gap_weights: np.ndarray
 
 
 class PairLearner(Learner):
@@ -77,43 +82,44 @@ class PairLearner(Learner):
     def __init__(self, model: ContentModel, feed: Feed, config: HneConfig) -> None:
         super().__init__(model, feed)
         self._matrix: csr_array = adjacency(feed.graph, config.weight)
-        self._spans = [feed.graph.span(label) for label in feed.graph.nodes]
-        self._labels = feed.whole.messages.labels
+        self._bounds = np.array([*feed.graph.offsets.values(), feed.graph.num_nodes])
+        self._labels = feed.whole.messages.labels.astype(np.int64)
         self.examples, self._penalty = self._matrix.nnz, config.penalty
-        pairs = combinations_with_replacement(range(len(self._spans)), 2)
-        self._pairs = {pair: number for number, pair in enumerate(pairs)}
-        self.thresholds = nn.Parameter(torch.zeros(len(self._pairs)))
+        self.thresholds = nn.Parameter(torch.zeros(len(model.maps) * (len(model.maps) + 1) // 2))
 
     def prepare(self, batch: np.ndarray | None, rng: np.random.Generator) -> Loss:
         assert batch is not None
-        matrix, samples = self._matrix, {}
+        matrix, labels = self._matrix, self._labels
+        batch = batch[np.argsort(matrix.indices[batch], kind="stable")]
         near, far = np.searchsorted(matrix.indptr, batch, "right") - 1, matrix.indices[batch]
-        kinds = self._labels[near] * len(self._spans) + self._labels[far]
-        for kind in np.unique(kinds).tolist():
-            own, ends = kinds == kind, divmod(kind, len(self._spans))
-            span, weights = self._spans[ends[1]], matrix.data[batch[own]]
-            rivals = rng.integers(span.start, span.stop, _RIVALS)
-            linked = matrix[np.repeat(near[own], _RIVALS), np.tile(rivals, len(weights))]
-            unlinked = (linked.reshape(-1, _RIVALS) == 0) & (near[own, None] != rivals)
-            samples[ends] = _Sample(near[own], far[own], rivals, weights / weights.sum(), unlinked)
-        nodes = np.unique(np.concatenate([x for sample in samples.values() for x in sample[:3]]))
-        return lambda _: self._loss(nodes, samples)
+        ends, counts = np.unique(labels[far], return_counts=True)
+        spans = self._bounds[ends, None], self._bounds[ends + 1, None]
+        rivals = rng.integers(*spans, (len(ends), _RIVALS))
+        own = rivals.repeat(counts, axis=0)
+        linked = matrix[near.repeat(_RIVALS), own.ravel()].reshape(own.shape) != 0
+        unlinked = ~linked & (near[:, None] != own)
 
-    def _loss(self, nodes: np.ndarray, samples: dict[tuple[int, int], _Sample]) -> Tensor:
-        tensor, vectors = self.feed.tensor, self.model(self.feed.rows(nodes))
-        wanted = [indices for sample in samples.values() for indices in sample[:3]]
+        kinds = np.unique(labels[near] * len(self._bounds) + labels[far], return_inverse=True)[1]
+        share, weights = 1 / (2 * (kinds.max() + 1)), matrix.data[batch]
+        links = share * weights / np.bincount(kinds, weights)[kinds]
+        gaps = share * unlinked / np.bincount(kinds, unlinked.sum(axis=1)).clip(min=1)[kinds, None]
+        low, high = np.sort([labels[near], labels[far]], axis=0)
+        pairs, shares = high * (high + 1) // 2 + low, (x.astype(np.float32) for x in (links, gaps))
+        sample = _Sample(near, far, rivals.ravel(), counts.tolist(), pairs, *shares)
+        return lambda _: self._loss(sample)
+
+    def _loss(self, sample: _Sample) -> Tensor:
+        tensor, wanted = self.feed.tensor, sample[:3]
+        nodes, places = np.unique(np.concatenate(wanted), return_inverse=True)
         # One gather, since the gradient of each would be as large as all the vectors.
-        gathered = vectors.index_select(0, tensor(np.searchsorted(nodes, np.concatenate(wanted))))
-        parts, losses = iter(gathered.split([len(x) for x in wanted])), []
-        for ends, sample in samples.items():
-            near, far, rivals = next(parts), next(parts), next(parts)
-            threshold = self.thresholds[self._pairs[min(ends), max(ends)]]
-            links = functional.softplus(threshold - (near * far).sum(dim=1))
-            gaps = functional.softplus(near @ rivals.T - threshold) * tensor(sample.unlinked)
-            gap = gaps.sum() / max(int(sample.unlinked.sum()), 1)
-            losses.append((links @ tensor(sample.weights) + gap) / 2)
-        norms = self.model.maps.square().sum() / len(self._spans)
-        return torch.stack(losses).mean() + self._penalty * norms
+        gathered = self.model(self.feed.rows(nodes)).index_select(0, tensor(places))
+        near, far, rivals = gathered.split([len(x) for x in wanted])
+        runs = zip(near.split(sample.counts), rivals.split(_RIVALS), strict=True)
+        thresholds = self.thresholds.index_select(0, tensor(sample.pairs))
+        links = functional.softplus(thresholds - (near * far).sum(dim=1))
+        gaps = functional.softplus(torch.cat([x @ y.T for x, y in runs]) - thresholds[:, None])
+        loss = links @ tensor(sample.link_weights) + (gaps * tensor(sample.gap_weights)).sum()
+        return loss + self._penalty * self.model.maps.square().sum() / len(self.model.maps)
 
 
 def embed(graph: Graph, config: HneConfig, compute: Compute) -> Embedding:
