@@ -17,10 +17,7 @@ class BineConfig(Settings, frozen=True):
     dim: int = Field(default=128, ge=1, le=4096, description="Length of each vector.")
     epochs: PositiveInt = Field(default=30, description="Passes over the edges and the walks.")
     most_walks: int = Field(
-        default=32,
-        ge=1,
-        le=1000,
-        description="In a pass, from the most central node; others fewer.",
+        default=32, ge=1, le=1000, description="From a node in a pass; the less central get fewer."
     )
     stop: float = Field(
         default=0.15, ge=0.01, lt=1, description="A walk's chance to end at a step."
@@ -44,7 +41,8 @@ class Bine(Embedder[BineConfig]):
     Gao, Chen, He and Zhou, SIGIR 2018. The dot product of two vectors scores their link. Every two
     labels that edges join are a bipartite graph, and all share the vectors; edges within a label
     are left out and counted. Unlike the paper: a step on one side is two along edges, so W W^T is
-    never formed; noise is uniform within a side, not from hash buckets; and edges have noise too.
+    never formed; noise is uniform within a side, not from hash buckets; edges have noise too; and
+    the mean node of a large graph gets no more than about an eighth of `most_walks`.
     Time is O(epochs * (nodes * window / stop + edges) * dim).
     """
 

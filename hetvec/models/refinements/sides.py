@@ -23,6 +23,9 @@ from hetvec.models.walks.walker import metapath_walks
 # Walks are cut where all but this share of them would have stopped.
 _CUT = 0.05
 _HITS_STEPS = 30
+# Where most nodes are central, all would get the most walks. So the centralities are scaled down to
+# this mean, or in a small graph to this sum.
+_MEAN_CENTRALITY, _SMALL_SUM = 1 / 8, 100
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,8 +48,10 @@ def one_side_walks(graph: Graph, matrix: csr_array, config: BineConfig, seed: in
     length = 2 + int(np.log(_CUT) / np.log(1 - config.stop))
     texts = [path.text for path in propose_metapaths(graph.edges, lambda _: 0)]
     zigzags = metapath_walks(graph, texts, 2 * length - 1, config.weight, seed)
-    repeats = np.ceil(config.most_walks * centrality(graph, matrix)).clip(min=1).astype(int)
-    starts, seed = shuffled_starts(repeats * (np.diff(matrix.indptr) > 0), seed)
+    scores, linked = centrality(graph, matrix), np.diff(matrix.indptr) > 0
+    scores *= min(max(_MEAN_CENTRALITY * linked.sum(), _SMALL_SUM) / scores.sum(), 1)
+    repeats = np.ceil(config.most_walks * scores).clip(min=1).astype(int)
+    starts, seed = shuffled_starts(repeats * linked, seed)
     zigzags = replace(zigzags, starts=starts)
     return OneSideWalks(starts=starts, length=length, seed=seed, zigzags=zigzags, stop=config.stop)
 

@@ -14,9 +14,7 @@ from hetvec.errors import InputError, SettingsError
 from hetvec.graph.embedding import unit_rows
 from hetvec.graph.facets import Facets
 from hetvec.graph.graph import Relation
-from hetvec.models import registry
 from hetvec.models.adjacency import adjacency
-from hetvec.models.base import Compute, Embedder
 from hetvec.models.folding import fold_in
 from hetvec.models.refinements import attention, coarsening, sides
 from hetvec.models.refinements.bine import BineConfig
@@ -24,13 +22,13 @@ from hetvec.models.refinements.egos import persona_graph
 from hetvec.models.refinements.metadata import Metadata
 from hetvec.models.walks.corpus import END
 from tests.graphs import clinic, make_graph, public_graph
+from tests.models.walks import methods
 
 edge_lists = st.lists(st.tuples(st.integers(0, 11), st.integers(0, 11)), min_size=1, max_size=40)
 
 
 def method(name, **settings):
-    settings = {"dim": 16, **settings}
-    return registry.create(name, Embedder, settings, Compute(0, "cpu", deterministic=True))
+    return methods.method(name, **{"dim": 16, **settings})
 
 
 def plain(size, pairs):
@@ -252,6 +250,13 @@ def test_bines_walks_stay_on_one_side_stop_at_random_and_favour_hubs():
     left, _, right = np.linalg.svd(matrix.toarray()[:9, 9:])
     hits = np.concatenate([abs(x) / abs(x).max() for x in (left[:, 0], right[0])])
     assert np.bincount(corpus.starts, minlength=13) == pytest.approx(32 * hits, abs=1)
+
+
+def test_bines_walks_do_not_multiply_where_every_node_is_central():
+    pairs = [(user, (user + step) % 1000) for user in range(1000) for step in (0, 1)]
+    graph = make_graph({"User": 1000, "Item": 1000}, {"User.LIKES.Item": pairs})
+    starts = sides.one_side_walks(graph, adjacency(graph), BineConfig(), 0).starts
+    assert np.bincount(starts).tolist() == [4] * 2000
 
 
 def test_bine_puts_the_two_sides_in_one_space_and_needs_two():
