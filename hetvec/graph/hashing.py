@@ -11,17 +11,19 @@ import pyarrow.compute as pc
 
 from hetvec.graph.graph import Columns, Graph, Nodes, Relation
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# SplitMix64's step and multipliers, which the kernels' random numbers share.
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _BLOCK_BYTES = 1 << 17  # Keeps the temporary arrays in the processor's cache.
 
 
 def mix(values: np.ndarray) -> np.ndarray:
     """Scramble uint64 values one to one (SplitMix64)."""
-    mixed = values + _GOLDEN
+    mixed = values + GOLDEN
     mixed ^= mixed >> np.uint64(30)
-    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed *= MULTIPLIERS[0]
     mixed ^= mixed >> np.uint64(27)
-    mixed *= np.uint64(0x94D049BB133111EB)
+    mixed *= MULTIPLIERS[1]
     mixed ^= mixed >> np.uint64(31)
     return mixed
 
@@ -129,5 +131,5 @@ def _hash_sequences(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     ends = np.cumsum(lengths, dtype=np.int64)
     positions = np.arange(len(values)) - np.repeat(ends - lengths, lengths)
     sums = np.zeros(len(values) + 1, np.uint64)
-    np.cumsum(mix(values + positions.view(np.uint64) * _GOLDEN), out=sums[1:])
+    np.cumsum(mix(values + positions.view(np.uint64) * GOLDEN), out=sums[1:])
     return mix(sums[ends] - sums[ends - lengths])

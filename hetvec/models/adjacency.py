@@ -1,13 +1,18 @@
 """A typed, weighted graph as the one symmetric matrix that type-blind methods read."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array
 
-from hetvec.errors import InputError
+from hetvec.errors import InputError, unknown
 from hetvec.graph.graph import Graph, Relation
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 def adjacency(graph: Graph, weight: str = "weight") -> csr_array:
@@ -15,36 +20,52 @@ def adjacency(graph: Graph, weight: str = "weight") -> csr_array:
 
     Parallel edges and relations add up, a self-loop counts once, and weight 0 is no edge.
     """
-    return _pooled(graph, lambda relation: edge_weights(graph, relation, weight))
+    return pooled(graph, lambda relation: edge_masses(graph, relation, weight))
 
 
 def signed_adjacency(graph: Graph, weight: str = "weight", sign: str = "sign") -> csr_array:
     """As `adjacency`, but an edge counts as negative where its `sign` or its weight is."""
 
     def masses(relation: Relation) -> np.ndarray:
-        sizes = edge_weights(graph, relation, weight, signed=True)
-        sizes = sizes if len(sizes) else np.ones(len(graph.edges[relation]), np.float32)
+        sizes = edge_masses(graph, relation, weight, signed=True)
         signs = _numbers(graph, relation, sign, "Name a property that holds 1 or -1 as sign.")
         return np.where(signs < 0, -np.abs(sizes), sizes) if len(signs) else sizes
 
-    return _pooled(graph, masses)
+    return pooled(graph, masses)
 
 
-def _pooled(graph: Graph, masses_of: Callable[[Relation], np.ndarray]) -> csr_array:
-    sources, targets = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
-    masses = [np.empty(0, np.float32)]
-    for relation, edges in graph.edges.items():
-        source = edges.source + np.int32(graph.offsets[relation.source])
-        target = edges.target + np.int32(graph.offsets[relation.target])
-        mass = masses_of(relation)
-        mass = mass if len(mass) else np.ones(len(edges), np.float32)
-        mass[source == target] /= 2
-        sources.append(source)
-        targets.append(target)
-        masses.append(mass)
-    ends = np.concatenate(sources), np.concatenate(targets)
-    one_way = csr_array((np.concatenate(masses), ends), shape=(graph.num_nodes,) * 2)
+def pooled(graph: Graph, masses_of: Callable[[Relation], np.ndarray]) -> csr_array:
+    """As `adjacency`, with the weights that a function gives each relation's edges."""
+    # Imported here, since metapath2vec reads weights from this module, and needs no scipy.
+    from scipy.sparse import csr_array
+
+    source, target = edge_ends(graph)
+    masses = np.concatenate([np.empty(0, np.float32), *map(masses_of, graph.edges)])
+    masses[source == target] /= 2
+    one_way = csr_array((masses, (source, target)), shape=(graph.num_nodes,) * 2)
     return one_way + one_way.T
+
+
+def edge_ends(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
+    """The int32 indices of all edges' sources and targets, one relation after another."""
+    sources, targets = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
+    for relation, edges in graph.edges.items():
+        sources.append(edges.source + np.int32(graph.offsets[relation.source]))
+        targets.append(edges.target + np.int32(graph.offsets[relation.target]))
+    return np.concatenate(sources), np.concatenate(targets)
+
+
+def check_edge_property(graph: Graph, name: str, default: str) -> None:
+    """Refuse a name that no relation has, or a mistyped one would be taken for none."""
+    known = {each for edges in graph.edges.values() for each in edges.properties}
+    if name not in {*known, default, ""}:
+        raise InputError(unknown("edge property", name, known))
+
+
+def edge_masses(graph: Graph, relation: Relation, name: str, signed: bool = False) -> np.ndarray:
+    """As `edge_weights`, but ones where the relation has no weights."""
+    weights = edge_weights(graph, relation, name, signed)
+    return weights if len(weights) else np.ones(len(graph.edges[relation]), np.float32)
 
 
 def edge_weights(graph: Graph, relation: Relation, name: str, signed: bool = False) -> np.ndarray:

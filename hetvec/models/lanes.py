@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
@@ -121,14 +121,13 @@ def total(_: Any, value: Any) -> Any:
 
 
 def _lanewise(function: Callable[..., Any], instruction: Callable[..., Any]) -> None:
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        return Lanes(left, right), lambda context, builder, _, args: instruction(builder, *args)
+    @type_callable(function)
+    def typer(_: Any) -> Any:
+        return lambda left, right: Lanes if left == right == Lanes else None
 
-    @overload(function)
-    def implement(left, right):  # type: ignore[no-untyped-def]
-        if left == Lanes and right == Lanes:
-            return lambda left, right: apply(left, right)
+    @lower_builtin(function, Lanes, Lanes)
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return instruction(builder, *args)
 
 
 _lanewise(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))

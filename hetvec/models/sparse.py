@@ -3,9 +3,9 @@
 from itertools import pairwise
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
+from hetvec.models.kernels import kernel
 from hetvec.models.lanes import WIDTH, aligned_zeros, load, prefetch_to_read, splat, store
 from hetvec.models.parallel import in_parallel
 
@@ -68,7 +68,7 @@ def scaled(matrix: csr_array, rows: np.ndarray, columns: np.ndarray | None = Non
     return csr_array((data.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _multiply_add(
     indptr: np.ndarray,
     indices: np.ndarray,

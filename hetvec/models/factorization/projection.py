@@ -5,11 +5,11 @@ little starts where the last one did, and ends near it.
 """
 
 import numpy as np
-from numba import njit
 
 from hetvec.graph.graph import Graph
 from hetvec.graph.hashing import all_node_keys, mix
 from hetvec.models.factorization.algebra import CPU, blocks
+from hetvec.models.kernels import kernel
 from hetvec.models.sparse import zeros
 from hetvec.models.walks.choices import fraction, random_bits
 
@@ -26,7 +26,7 @@ def random_table(seeds: np.ndarray, width: int) -> np.ndarray:
     return table
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _fill(seeds: np.ndarray, table: np.ndarray) -> None:
     for row in range(len(table)):
         for column in range(table.shape[1]):

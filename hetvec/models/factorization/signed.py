@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from hetvec.errors import InputError, unknown
 from hetvec.models.factorization.base import Factorization, MatrixConfig
 
 if TYPE_CHECKING:
@@ -39,13 +38,10 @@ class SignedSpectral(Factorization[SignedSpectralConfig]):
     reads_signs = True
 
     def links(self, graph: Graph) -> csr_array:
-        from hetvec.models.adjacency import signed_adjacency
+        from hetvec.models.adjacency import check_edge_property, signed_adjacency
 
-        sign = self.config.sign
-        known = {name for edges in graph.edges.values() for name in edges.properties}
-        if sign not in {*known, "sign", ""}:
-            raise InputError(unknown("edge property", sign, known))
-        return signed_adjacency(graph, self.config.weight, sign)
+        check_edge_property(graph, self.config.sign, default="sign")
+        return signed_adjacency(graph, self.config.weight, self.config.sign)
 
     def multiply_adds(self, links: csr_array) -> float:
         return 5 * super().multiply_adds(links)

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, vstack
 
 from hetvec.models.factorization.algebra import CPU, blocks
 from hetvec.models.factorization.components import Component, degrees
+from hetvec.models.kernels import inlined
 from hetvec.models.walks.choices import Choices, choose, make_choices, random_bits
 
 _JOB_STEPS = 2**22
@@ -68,11 +69,8 @@ def _sample(
     return values[: ends[-1]].copy(), columns[: ends[-1]].copy(), ends
 
 
-@njit(nogil=True, cache=True, _nrt=False)
+@inlined
 def _step(neighbours: Choices, walkers: np.ndarray, seed: int, first: int) -> None:
-    """Move all walks at once, so that the processor overlaps their cache misses.
-
-    Counting references to the four arrays of `neighbours` would take ten times as long as a step.
-    """
+    """Move all walks at once, so that the processor overlaps their cache misses."""
     for walk in range(len(walkers)):
         walkers[walk] = choose(neighbours, walkers[walk], random_bits(seed, first + walk))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from hetvec.models.walks.base import PlainWalkConfig, PlainWalkEmbedder
+from hetvec.models.walks.base import PlainWalkConfig, WalkEmbedder
 
 if TYPE_CHECKING:
     from hetvec.graph.graph import Graph
@@ -18,7 +18,7 @@ class HarpConfig(PlainWalkConfig, frozen=True):
     coarsest: int = Field(default=100, ge=2, description="Merging stops at this many nodes.")
 
 
-class Harp(PlainWalkEmbedder[HarpConfig]):
+class Harp(WalkEmbedder[HarpConfig]):
     """DeepWalk that starts from the vectors of ever coarser copies of the graph.
 
     Chen, Perozzi, Hu and Skiena, AAAI 2018. Unlike the paper: two nodes count as sharing a hub only
@@ -31,13 +31,6 @@ class Harp(PlainWalkEmbedder[HarpConfig]):
     name = "harp"
     Config = HarpConfig
 
-    def walks(self, graph: Graph, anywhere: bool = False) -> GraphWalks:
-        from hetvec.models.adjacency import adjacency
-        from hetvec.models.walks.walker import uniform_walks
-
-        matrix = adjacency(graph, self.config.weight)
-        return uniform_walks(matrix, self.config.walk_length, self.compute.seed)
-
     def begin(self, graph: Graph, model: SkipGram, walks: GraphWalks) -> dict[str, Any]:
         from hetvec.models.adjacency import adjacency
         from hetvec.models.refinements import coarsening, rounds
@@ -45,7 +38,7 @@ class Harp(PlainWalkEmbedder[HarpConfig]):
         from hetvec.models.walks.skipgram import sample_noise
         from hetvec.models.walks.walker import uniform_walks
 
-        config, passes = self.config, self.passes(walks)
+        config, passes = self.config, self.config.passes(walks)
         levels = coarsening.hierarchy(adjacency(graph, config.weight), config.coarsest)
         sizes, start = [], None
         while levels:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from hetvec.models.base import Compute
-from hetvec.models.walks import head_start, training
+from hetvec.models.walks import training
 from hetvec.models.walks.base import WalkConfig
 from hetvec.models.walks.corpus import Corpus, GraphWalks
+from hetvec.models.walks.head_start import give_head_start
 from hetvec.models.walks.skipgram import Noise, SkipGram, pieces
 
 ROUNDS = 32
@@ -24,14 +25,12 @@ def started(
 ) -> SkipGram:
     """An untrained model, with the head start that the config asks for."""
     model = untrained(noise, config, walks.seed, dim)
-    if head_start.is_dense(walks) if config.head_start is None else config.head_start:
-        head_start.give_head_start(model, walks)
+    give_head_start(model, walks, config.head_start)
     return model
 
 
 def walk_count(config: WalkConfig, walks: GraphWalks) -> int:
-    starts = len(walks.starts)
-    return config.walks_each(starts, len(walks.neighbours.items) / starts) * starts
+    return config.passes(walks) * len(walks.starts)
 
 
 def train_in_rounds(

@@ -1,8 +1,7 @@
-"""What every method made of walks and skip-gram shares. A subclass supplies the walks."""
+"""What every method made of walks and skip-gram shares."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import Field, PositiveInt
@@ -37,10 +36,12 @@ class WalkConfig(Settings, frozen=True):
     )
     weight: str = Field(default="weight", description='The edge property to follow; "" for none.')
 
-    def walks_each(self, nodes: int, degree: float = 0) -> int:
-        """All walks from a node: more in a small graph, and with more edges to see."""
-        usual = min(max(40_000 // nodes, round(degree), 10), 40)
-        return (self.walks_per_node or usual) * self.epochs
+    def passes(self, walks: GraphWalks) -> int:
+        """How many walks leave each of the corpus's starts: by default more in a small graph."""
+        return (self.walks_per_node or min(max(self._usual_walks(walks), 10), 40)) * self.epochs
+
+    def _usual_walks(self, walks: GraphWalks) -> int:
+        return 40_000 // len(walks.starts)
 
 
 class PlainWalkConfig(WalkConfig, frozen=True):
@@ -48,17 +49,27 @@ class PlainWalkConfig(WalkConfig, frozen=True):
         default=None, description="By default from 10 to 40: more on a small or a dense graph."
     )
 
+    def _usual_walks(self, walks: GraphWalks) -> int:
+        degree = round(len(walks.neighbours.items) / len(walks.starts))
+        return max(super()._usual_walks(walks), degree)
+
 
 WalkConfigT = TypeVar("WalkConfigT", bound=WalkConfig)
-PlainWalkConfigT = TypeVar("PlainWalkConfigT", bound=PlainWalkConfig)
 
 
 class WalkEmbedder(Embedder[WalkConfigT]):
     warm_starts = True
 
-    @abstractmethod
     def walks(self, graph: Graph, anywhere: bool = False) -> GraphWalks:
-        """The corpus. With `anywhere`, every node that a walk can visit also starts some."""
+        """The corpus, by default of plain walks over all edges alike.
+
+        With `anywhere`, every node that a walk can visit also starts some.
+        """
+        from hetvec.models.adjacency import adjacency
+        from hetvec.models.walks.walker import uniform_walks
+
+        matrix = adjacency(graph, self.config.weight)
+        return uniform_walks(matrix, self.config.walk_length, self.compute.seed)
 
     def noise_groups(self, graph: Graph) -> list[int]:
         """Sizes of the runs of nodes within which noise is drawn."""
@@ -69,21 +80,15 @@ class WalkEmbedder(Embedder[WalkConfigT]):
 
         return SkipGram
 
-    def passes(self, walks: GraphWalks) -> int:
-        """How many walks leave each of the corpus's starts."""
-        return self.config.walks_each(len(walks.starts))
-
     def about(self, walks: GraphWalks) -> dict[str, Any]:
         """What the report says of the corpus."""
         return {}
 
     def begin(self, graph: Graph, model: SkipGram, walks: GraphWalks) -> dict[str, Any]:
         """Give an untrained model its first vectors, and return what the report says of that."""
-        from hetvec.models.walks import head_start
+        from hetvec.models.walks.head_start import give_head_start
 
-        wanted = self.config.head_start
-        if head_start.is_dense(walks) if wanted is None else wanted:
-            head_start.give_head_start(model, walks)
+        give_head_start(model, walks, self.config.head_start)
         return {}
 
     def memory_needed(self, graph: Graph) -> int:
@@ -103,7 +108,7 @@ class WalkEmbedder(Embedder[WalkConfigT]):
             model = replace(model, pace=drift.paces(start.state, shape))
         else:
             report |= self.begin(graph, model, walks)
-        count = self.passes(walks) * len(walks.starts)
+        count = self.config.passes(walks) * len(walks.starts)
         report |= {
             "walks": count,
             "warm_start": warm,
@@ -121,7 +126,7 @@ class WalkEmbedder(Embedder[WalkConfigT]):
         if not space.restore(live, graph, model):
             raise RunError(f"These vectors were not made by {self.name} with this dim.")
         # About as many looks at each node as a full fit gives one that is seldom visited.
-        each = self.passes(walks) * walks.length // 4
+        each = max(self.config.passes(walks) * walks.length // 4, 1)
         training.train_rows(model, walks, changed, each, self.compute)
         return space.to_embedding(graph, model, model.reached & changed, {"device": "cpu"}, live)
 
@@ -133,11 +138,3 @@ class WalkEmbedder(Embedder[WalkConfigT]):
         return self.model_class().untrained(
             noise, config.dim, config.window, config.negatives, config.learning_rate, walks.seed
         )
-
-
-class PlainWalkEmbedder(WalkEmbedder[PlainWalkConfigT]):
-    """Walks over all edges alike."""
-
-    def passes(self, walks: GraphWalks) -> int:
-        nodes = len(walks.starts)
-        return self.config.walks_each(nodes, len(walks.neighbours.items) / nodes)

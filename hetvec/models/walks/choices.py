@@ -3,7 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from hetvec.graph.hashing import GOLDEN, mix
+from hetvec.models.kernels import inlined, kernel
+from hetvec.models.lanes import prefetch_to_read
+
+_mix = inlined(mix)
 
 
 class Choices(NamedTuple):
@@ -24,15 +29,14 @@ def make_choices(indptr: np.ndarray, items: np.ndarray, weights: np.ndarray | No
     indptr, items = indptr.astype(np.int64, copy=False), items.astype(np.int32, copy=False)
     if weights is None:
         return Choices(indptr, items, np.empty(0, np.float32), np.empty(0, np.int32))
-    return Choices(indptr, items, *_alias_tables(indptr, items, weights.astype(np.float64)))
+    choices = Choices(indptr, items, np.ones(len(items), np.float32), items.copy())
+    _fill_alias_tables(choices, weights.astype(np.float64))
+    return choices
 
 
-@njit(nogil=True, cache=True)
-def _alias_tables(
-    indptr: np.ndarray, items: np.ndarray, mass: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    accept = np.ones(len(items), np.float32)
-    alias = items.copy()
+@kernel
+def _fill_alias_tables(choices: Choices, mass: np.ndarray) -> None:
+    indptr, items, accept, alias = choices
     for row in range(len(indptr) - 1):
         start, stop = indptr[row], indptr[row + 1]
         weight = 0.0
@@ -52,45 +56,45 @@ def _alias_tables(
                 accept[light], alias[light] = mass[light], items[donor]
                 mass[donor] -= 1 - mass[light]
                 light = donor
-    return accept, alias
 
 
-@njit(inline="always")
+@inlined
 def random_bits(seed: int, counter: int) -> np.uint64:
     """SplitMix64. Draws depend on a counter alone, so not on threads, chunks or the device."""
-    bits = np.uint64(seed) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    return _mix(np.uint64(seed) + np.uint64(counter - 1) * GOLDEN)
 
 
-@njit(inline="always")
+@inlined
 def below(bits: np.uint64, limit: int) -> np.int64:
     """A uniform whole number under `limit`, from the high half of `bits`."""
     return np.int64(((bits >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 
-@njit(inline="always")
+@inlined
 def fraction(bits: np.uint64) -> np.float32:
     """A uniform number in [0, 1), from the low 24 of `bits`."""
     return np.float32(np.int32(bits & np.uint64(0xFFFFFF))) * np.float32(2.0**-24)
 
 
-@njit(inline="always")
+@inlined
+def _slot(choices: Choices, row: int, bits: np.uint64) -> int:
+    return choices.indptr[row] + below(bits, choices.indptr[row + 1] - choices.indptr[row])
+
+
+@inlined
 def choose(choices: Choices, row: int, bits: np.uint64) -> int:
     """Draw from a list that is not empty."""
-    start = choices.indptr[row]
-    slot = start + below(bits, choices.indptr[row + 1] - start)
+    slot = _slot(choices, row, bits)
     if len(choices.accept) and fraction(bits) >= choices.accept[slot]:
         return choices.alias[slot]
     return choices.items[slot]
 
 
-@njit(nogil=True, cache=True)
-def choose_each(choices: Choices, rows: np.ndarray, seed: int, first: int) -> np.ndarray:
-    """One draw from each of the lists `rows`, counting from `first`; -1 gives -1."""
-    drawn = np.full(len(rows), -1, np.int32)
-    for i, row in enumerate(rows):
-        if row >= 0:
-            drawn[i] = choose(choices, row, random_bits(seed, first + i))
-    return drawn
+@inlined
+def prefetch_choice(choices: Choices, row: int, bits: np.uint64) -> None:
+    """Ask for the memory that this draw will read."""
+    slot = _slot(choices, row, bits)
+    prefetch_to_read(choices.items, slot)
+    if len(choices.accept):
+        prefetch_to_read(choices.accept, slot)
+        prefetch_to_read(choices.alias, slot)

@@ -23,6 +23,10 @@ class CtdneConfig(WalkConfig, frozen=True):
         default="", description="The property that holds the time; by default time, or else year."
     )
 
+    def passes(self, walks: GraphWalks) -> int:
+        """The starts already hold each node's walks."""
+        return self.epochs
+
 
 class Ctdne(WalkEmbedder[CtdneConfig]):
     """Skip-gram over walks that take edges in the order in which they came about.
@@ -49,6 +53,3 @@ class Ctdne(WalkEmbedder[CtdneConfig]):
         return temporal_walks(
             graph, time, config.weight, config.walk_length, count, self.compute.seed
         )
-
-    def passes(self, walks: GraphWalks) -> int:
-        return self.config.epochs

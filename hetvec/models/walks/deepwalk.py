@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from hetvec.models.walks.base import PlainWalkConfig, PlainWalkEmbedder
+from hetvec.models.walks.base import PlainWalkConfig, WalkEmbedder
 
 if TYPE_CHECKING:
     import numpy as np
 
     from hetvec.graph.embedding import Embedding
     from hetvec.graph.graph import Graph
-    from hetvec.models.walks.corpus import GraphWalks
     from hetvec.models.walks.skipgram import SkipGram
 
 
@@ -23,7 +22,7 @@ class DeepWalkConfig(PlainWalkConfig, frozen=True):
     )
 
 
-class DeepWalk(PlainWalkEmbedder[DeepWalkConfig]):
+class DeepWalk(WalkEmbedder[DeepWalkConfig]):
     """Skip-gram over plain random walks, which take no notice of labels or types.
 
     Perozzi, Al-Rfou and Skiena, KDD 2014. Unlike the paper: negative sampling is the default,
@@ -35,13 +34,6 @@ class DeepWalk(PlainWalkEmbedder[DeepWalkConfig]):
 
     name = "deepwalk"
     Config = DeepWalkConfig
-
-    def walks(self, graph: Graph, anywhere: bool = False) -> GraphWalks:
-        from hetvec.models.adjacency import adjacency
-        from hetvec.models.walks.walker import uniform_walks
-
-        matrix = adjacency(graph, self.config.weight)
-        return uniform_walks(matrix, self.config.walk_length, self.compute.seed)
 
     def model_class(self) -> type[SkipGram]:
         from hetvec.models.walks.hierarchical import HierarchicalSkipGram

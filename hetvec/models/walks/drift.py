@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
-from numba import njit
 
 from hetvec.graph.graph import Graph
 from hetvec.graph.hashing import hash_text, mix, node_keys
 from hetvec.models.adjacency import edge_weights
+from hetvec.models.kernels import kernel
 from hetvec.models.parallel import in_parallel
 from hetvec.models.walks.base import WalkConfig
 
@@ -56,7 +56,7 @@ def paces(before: Mapping[str, np.ndarray], now: Mapping[str, np.ndarray]) -> np
     return (_RESTING_PACE + change + 2 * change.mean()).clip(max=1).astype(np.float32)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _add_signs(
     sums: np.ndarray, rows: np.ndarray, far_ends: np.ndarray, bits: np.ndarray, weights: np.ndarray
 ) -> None:

@@ -6,26 +6,30 @@ On a sparse graph training finds it quickly, and does a little better from scrat
 """
 
 import numpy as np
-from numba import njit
 
-from hetvec.models.lanes import WIDTH, load, splat, store
+from hetvec.models.kernels import inlined, kernel
+from hetvec.models.lanes import WIDTH, load, prefetch_to_read, splat, store
 from hetvec.models.walks.choices import Choices
 from hetvec.models.walks.corpus import GraphWalks
 from hetvec.models.walks.skipgram import SkipGram, over_rows, randomise
 
 _NORM = 0.7
 _DENSE_DEGREE = 6
+# How many neighbours ahead a row is asked for, so that it has arrived in time.
+_AHEAD = 4
 
 
-def is_dense(walks: GraphWalks) -> bool:
+def _is_dense(walks: GraphWalks) -> bool:
     items = walks.neighbours.items
     linked = np.zeros(items.max() + 1, bool)
     linked[items] = True
     return bool(len(items) >= _DENSE_DEGREE * np.count_nonzero(linked))
 
 
-def give_head_start(model: SkipGram, walks: GraphWalks) -> None:
-    """Replace an untrained model's tables."""
+def give_head_start(model: SkipGram, walks: GraphWalks, wanted: bool | None) -> None:
+    """Replace an untrained model's tables if that is `wanted`, as by default on a dense graph."""
+    if not (_is_dense(walks) if wanted is None else wanted):
+        return
     one, other = model.vectors, model.context
     _average(walks, one, other)
     _average(walks, other, one)
@@ -46,14 +50,32 @@ def give_head_start(model: SkipGram, walks: GraphWalks) -> None:
 
 def _average(walks: GraphWalks, table: np.ndarray, out: np.ndarray) -> None:
     """Set `out` to each node's mean neighbour in `table`, less its label's mean, at length 1."""
-    over_rows(range(len(out)), lambda start, stop: out[start:stop].fill(0))
+
+    def add_means(bases: np.ndarray, start: int, stop: int) -> tuple[np.ndarray, int]:
+        out[start:stop] = 0
+        _add_means(walks.neighbours, bases, table, out, start, stop)
+        return out[start:stop].sum(axis=0), np.count_nonzero(out[start:stop].any(axis=1))
+
+    def centre_and_scale(mean: np.ndarray, start: int, stop: int) -> None:
+        rows = out[start:stop]
+        rows -= mean
+        # What is left of a node that equals the mean is rounding error, and stays small.
+        rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(min=1e-4)[:, None]
+
     for nodes, bases in walks.step_bases.items():
-        parts = over_rows(nodes, _add_means, walks.neighbours, np.array(bases), table, out)
-        sums, counts = zip(*parts, strict=True)
-        over_rows(nodes, _centre_and_scale, out, np.sum(sums, axis=0) / max(sum(counts), 1))
+        sums, counts = zip(*over_rows(nodes, add_means, np.array(bases)), strict=True)
+        over_rows(nodes, centre_and_scale, np.sum(sums, axis=0) / max(int(sum(counts)), 1))
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@inlined
+def _add_row(out: np.ndarray, node: int, table: np.ndarray, other: int, share: float) -> None:
+    stride = table.shape[1]
+    for d in range(0, stride, WIDTH):
+        at = node * stride + d
+        store(out, at, load(out, at) + splat(share) * load(table, other * stride + d))
+
+
+@kernel
 def _add_means(
     neighbours: Choices,
     bases: np.ndarray,
@@ -61,42 +83,16 @@ def _add_means(
     out: np.ndarray,
     start: int,
     stop: int,
-) -> tuple[np.ndarray, int]:
-    """Fill some rows of `out`. Return their sum, and how many have neighbours."""
-    stride, weighted = table.shape[1], len(neighbours.accept) > 0
-    summed, count = np.zeros(stride, np.float32), 0
+) -> None:
+    indptr, items, accept, alias = neighbours
     for node in range(start, stop):
-        degree = 0
         for base in bases:
-            first, last = neighbours.indptr[base + node], neighbours.indptr[base + node + 1]
-            degree += last - first
+            first, last = indptr[base + node], indptr[base + node + 1]
             for slot in range(first, last):
-                share = (neighbours.accept[slot] if weighted else 1) / (last - first)
-                item = neighbours.items[slot]
-                alias = neighbours.alias[slot] if weighted else item
-                for d in range(0, stride, WIDTH):
-                    mean = load(out, node * stride + d) + splat(share) * load(
-                        table, item * stride + d
-                    )
-                    if weighted:
-                        mean = mean + splat(1 / (last - first) - share) * load(
-                            table, alias * stride + d
-                        )
-                    store(out, node * stride + d, mean)
-        count += degree > 0
-        for d in range(stride):
-            summed[d] += out[node, d]
-    return summed, count
-
-
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-def _centre_and_scale(table: np.ndarray, mean: np.ndarray, start: int, stop: int) -> None:
-    for node in range(start, stop):
-        squares = np.float32(0)
-        for d in range(table.shape[1]):
-            table[node, d] -= mean[d]
-            squares += table[node, d] ** 2
-        # What is left of a node that equals the mean is rounding error, and stays small.
-        scale = np.float32(1 / max(np.sqrt(squares), 1e-4))
-        for d in range(table.shape[1]):
-            table[node, d] *= scale
+                soon = items[min(slot + _AHEAD, len(items) - 1)]
+                for d in range(0, table.shape[1], WIDTH):
+                    prefetch_to_read(table, soon * table.shape[1] + d)
+                share = accept[slot] if len(accept) else 1.0
+                _add_row(out, node, table, items[slot], share / (last - first))
+                if share < 1:
+                    _add_row(out, node, table, alias[slot], (1 - share) / (last - first))

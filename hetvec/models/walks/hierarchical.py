@@ -12,8 +12,8 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-from numba import njit
 
+from hetvec.models.kernels import kernel
 from hetvec.models.lanes import WIDTH, aligned_zeros, load, splat, store, total
 from hetvec.models.walks import tiles
 from hetvec.models.walks.corpus import END, Corpus
@@ -88,7 +88,7 @@ class HierarchicalSkipGram(SkipGram):
         )
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel
 def _train(
     nodes: np.ndarray,
     walk: np.ndarray,

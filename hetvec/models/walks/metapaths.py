@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import NamedTuple
 
+import numpy as np
+
 from hetvec.errors import SettingsError, unknown
-from hetvec.graph.graph import Relation
+from hetvec.graph.graph import Graph, Relation
 
 # A bridge over fewer nodes than this joins everything to everything, and so says nothing.
 SMALLEST_BRIDGE = 20
@@ -63,6 +65,20 @@ def parse_metapath(text: str, labels: Collection[str], relations: Collection[Rel
     return Metapath(text, tuple(steps))
 
 
+def default_metapaths(graph: Graph) -> list[Metapath]:
+    """Those that `propose_metapaths` finds in a graph's schema and degrees."""
+
+    def perplexity(step: Step) -> float:
+        ends = [graph.edges[relation].source for relation in step.forward]
+        ends += [graph.edges[relation].target for relation in step.backward]
+        degrees = np.bincount(np.concatenate(ends))
+        shares = degrees[degrees > 0] / degrees.sum()
+        return round(float(np.exp(-(shares * np.log(shares)).sum())))
+
+    relations = [relation for relation, edges in graph.edges.items() if len(edges)]
+    return propose_metapaths(relations, perplexity)
+
+
 def propose_metapaths(
     relations: Collection[Relation], effective_nodes: Callable[[Step], float]
 ) -> list[Metapath]:
@@ -72,14 +88,14 @@ def propose_metapaths(
     """
     pairs = {(r.source, r.target) for r in relations} | {(r.target, r.source) for r in relations}
     steps = {pair: _step(*pair, relations) for pair in sorted(pairs)}
-    wide = [pair for pair, step in steps.items() if effective_nodes(step) >= SMALLEST_BRIDGE]
+    across: dict[str, list[str]] = {}
+    for (middle, end), step in steps.items():
+        if effective_nodes(step) >= SMALLEST_BRIDGE:
+            across.setdefault(middle, []).append(end)
     routes: list[tuple[str, ...]] = [(x, x) if x == y else (x, y, x) for x, y in steps]
-    routes += [(x, m, y, m, x) for m, x in wide for other, y in wide if other == m and x != y]
+    routes += [(x, m, y, m, x) for m, ends in across.items() for x, y in permutations(ends, 2)]
     return [
-        Metapath(
-            "-".join(map(_quote, route)),
-            tuple(steps[pair] for pair in pairwise(route)),
-        )
+        Metapath("-".join(map(_quote, route)), tuple(steps[pair] for pair in pairwise(route)))
         for route in routes
     ]
 

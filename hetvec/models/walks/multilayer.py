@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
+from hetvec.models.kernels import kernel
 from hetvec.models.walks.choices import Choices, choose, fraction, make_choices, random_bits
 from hetvec.models.walks.corpus import END, GraphWalks, shuffled_starts
 from hetvec.models.walks.rings import candidate_pairs, distances, find_rings
@@ -68,7 +68,7 @@ def _layer(ends: np.ndarray, apart: np.ndarray, nodes: int) -> tuple[np.ndarray,
     return np.bincount(own, minlength=nodes), ends[defined, 1], weights, odds / (odds + 1)
 
 
-@njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+@kernel
 def _walk(
     walks: np.ndarray,
     first: int,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from hetvec.models.walks.base import PlainWalkConfig, PlainWalkEmbedder
+from hetvec.models.walks.base import PlainWalkConfig, WalkEmbedder
 
 if TYPE_CHECKING:
     from hetvec.graph.graph import Graph
@@ -20,7 +20,7 @@ class Node2VecConfig(PlainWalkConfig, frozen=True):
     )
 
 
-class Node2Vec(PlainWalkEmbedder[Node2VecConfig]):
+class Node2Vec(WalkEmbedder[Node2VecConfig]):
     """Skip-gram over random walks that can be made to stay close or to roam.
 
     Grover and Leskovec, KDD 2016. With the default p = q = 1 it is DeepWalk. Unlike the paper:

@@ -10,10 +10,11 @@ from hetvec.models.base import Embedder
 from hetvec.models.walks.line import EdgeConfig
 
 if TYPE_CHECKING:
+    import numpy as np
     from scipy.sparse import csr_array
 
     from hetvec.graph.embedding import Embedding
-    from hetvec.graph.graph import Graph
+    from hetvec.graph.graph import Graph, Relation
 
 # A relation of a few edges would otherwise take a whole share of the training.
 _HEAVIEST_EDGE = 20
@@ -66,14 +67,12 @@ class Pte(Embedder[PteConfig]):
 
 def balanced_adjacency(graph: Graph, weight: str) -> csr_array:
     """The adjacency matrix, with each relation scaled to the same total weight."""
-    from dataclasses import replace
+    from hetvec.models.adjacency import edge_masses, pooled
 
-    from hetvec.models.adjacency import adjacency
+    share = graph.num_edges / max(sum(len(edges) > 0 for edges in graph.edges.values()), 1)
 
-    used = {relation: edges for relation, edges in graph.edges.items() if len(edges)}
-    matrix = adjacency(replace(graph, edges={}))
-    for relation, edges in used.items():
-        # Its weights have a mean of 1.
-        scale = min(graph.num_edges / len(used) / len(edges), _HEAVIEST_EDGE)
-        matrix += scale * adjacency(replace(graph, edges={relation: edges}), weight)
-    return matrix
+    def masses(relation: Relation) -> np.ndarray:
+        own = edge_masses(graph, relation, weight)  # Their mean is 1.
+        return own * min(share / max(len(own), 1), _HEAVIEST_EDGE)
+
+    return pooled(graph, masses)

@@ -12,6 +12,7 @@ from numba import njit
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
+from hetvec.models.kernels import inlined
 from hetvec.models.threads import thread_count
 from hetvec.models.walks.skipgram import over_rows
 
@@ -128,7 +129,7 @@ def _compare(
             found[layer + 1, pair] = distance
 
 
-@njit(nogil=True, error_model="numpy", _nrt=False, forceinline=True)
+@inlined
 def _warp(
     one: np.ndarray, other: np.ndarray, costs: np.ndarray, filled: np.ndarray, row: np.ndarray
 ) -> float:

@@ -7,9 +7,9 @@ if it is t, 1 if it is joined to t, and otherwise 1 / q.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
+from hetvec.models.kernels import inlined, kernel
 from hetvec.models.walks.choices import Choices, choose, fraction, random_bits
 from hetvec.models.walks.corpus import GraphWalks
 from hetvec.models.walks.walker import uniform_walks
@@ -52,7 +52,7 @@ def second_order_walks(matrix: csr_array, length: int, p: float, q: float, seed:
     )
 
 
-@njit(nogil=True, error_model="numpy", _nrt=False, forceinline=True)
+@inlined
 def _slot_of(neighbours: Choices, node: int, other: int) -> int:
     """Where `other` stands in a node's list, which is not empty, or -1."""
     slot, size = neighbours.indptr[node], neighbours.indptr[node + 1] - neighbours.indptr[node]
@@ -63,7 +63,7 @@ def _slot_of(neighbours: Choices, node: int, other: int) -> int:
     return slot if neighbours.items[slot] == other else -1
 
 
-@njit(nogil=True, error_model="numpy", _nrt=False, forceinline=True)
+@inlined
 def _step(
     neighbours: Choices,
     shares: np.ndarray,
@@ -102,7 +102,7 @@ def _step(
     return chosen
 
 
-@njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+@kernel
 def _walk(
     walks: np.ndarray,
     first: int,

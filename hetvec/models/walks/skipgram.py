@@ -14,11 +14,11 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from hetvec.models.kernels import kernel
 from hetvec.models.lanes import aligned_zeros
 from hetvec.models.parallel import in_parallel
-from hetvec.models.walks.choices import Choices, choose_each, fraction, make_choices, random_bits
+from hetvec.models.walks.choices import Choices, choose, fraction, make_choices, random_bits
 from hetvec.models.walks.corpus import END, Corpus
 from hetvec.models.walks.skipgram_cpu import train_walks
 
@@ -85,9 +85,10 @@ class SkipGram:
     def sample(self, walks: Corpus, job: range) -> tuple[np.ndarray, np.ndarray]:
         """The job's walks end to end, and a noise node for each position."""
         nodes = walks.make(job.start, len(job)).ravel()
-        kinds = np.where(nodes == END, END, self.noise.kinds[nodes])
+        noise = np.full_like(nodes, END)
         first = job.start * walks.length
-        return nodes, choose_each(self.noise.choices, kinds, walks.seed // 2, first)
+        _draw_noise(self.noise.choices, self.noise.kinds, nodes, walks.seed // 2, first, noise)
+        return nodes, noise
 
     def note_loss(self, true: np.ndarray, false: np.ndarray) -> None:
         """Note the loss of some true pairs' scores, and of as many against noise."""
@@ -144,7 +145,16 @@ def first_pairs(nodes: Any, others: Any, length: int) -> tuple[Any, Any]:
     return nodes[: 1024 * length : length], others[1 : 1024 * length : length]
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel
+def _draw_noise(
+    choices: Choices, kinds: np.ndarray, nodes: np.ndarray, seed: int, first: int, noise: np.ndarray
+) -> None:
+    for at in range(len(nodes)):
+        if nodes[at] != END:
+            noise[at] = choose(choices, kinds[nodes[at]], random_bits(seed, first + at))
+
+
+@kernel
 def randomise(table: np.ndarray, dim: int, seed: int, start: int, stop: int) -> None:
     """Fill some rows as word2vec does, uniformly within 1 / dim of zero."""
     for row in range(start, stop):
@@ -168,19 +178,13 @@ def sample_noise(walks: Corpus, sizes: list[int]) -> Noise:
     """Noise within each run of `sizes` nodes, by how often a sample of the walks visits them."""
     # About 30 visits a node in a large graph, which is exact enough under the power of 0.75.
     count = max(min(len(walks.starts), sum(sizes)) * 30, 2**20) // walks.length + 1
-    visits = np.zeros(sum(sizes), np.int64)
+    # The last place takes the visits to `END`.
+    visits = np.zeros(sum(sizes) + 1, np.int64)
     jobs = pieces(range(count), 4 * _JOB_POSITIONS // walks.length + 1)
     for batch in in_parallel(lambda job: walks.make(job.start, len(job)), jobs):
-        _count_visits(batch.ravel(), visits)
+        np.add.at(visits, batch.ravel(), 1)
     visits[walks.starts] += 1
-    return make_noise(visits, sizes)
-
-
-@njit(nogil=True, cache=True)
-def _count_visits(nodes: np.ndarray, visits: np.ndarray) -> None:
-    for node in nodes:
-        if node != END:
-            visits[node] += 1
+    return make_noise(visits[:END], sizes)
 
 
 def make_noise(visits: np.ndarray, sizes: list[int]) -> Noise:

@@ -6,8 +6,8 @@ A tile's rows are the positions around its centres, and then the noise that the 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from hetvec.models.kernels import inlined, kernel
 from hetvec.models.lanes import WIDTH, aligned_zeros, load, prefetch, splat, store, total
 from hetvec.models.walks import tiles
 from hetvec.models.walks.tiles import GROUP, Tile
@@ -60,7 +60,7 @@ def train_walks(
     )
 
 
-@tiles.inlined
+@inlined
 def _fill_tile(
     tile: Tile,
     start: int,
@@ -102,7 +102,7 @@ def _fill_tile(
     return last - first, count
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel
 def _train(
     nodes: np.ndarray,
     noise: np.ndarray,

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from hetvec.errors import InputError
 from hetvec.graph.features.conventions import is_date, is_number, numbers
 from hetvec.graph.graph import Columns, Graph, Relation
-from hetvec.models.adjacency import edge_weights
+from hetvec.models.adjacency import edge_ends, edge_masses
+from hetvec.models.kernels import inlined, kernel
 from hetvec.models.walks.choices import Choices, make_choices, random_bits
 from hetvec.models.walks.corpus import END, GraphWalks, shared_out, shuffled_starts
 
@@ -63,20 +63,17 @@ def temporal_walks(
 
 def _both_ways(graph: Graph, time: str, weight: str) -> list[np.ndarray]:
     """Every edge from each of its ends: that end, the other, its time and its weight."""
-    parts = []
-    for relation, edges in graph.edges.items():
-        source = edges.source + np.int32(graph.offsets[relation.source])
-        target = edges.target + np.int32(graph.offsets[relation.target])
-        times, mass = _edge_times(graph, relation, time), edge_weights(graph, relation, weight)
-        mass = mass if len(mass) else np.ones(len(edges), np.float32)
-        for ends, kept in [((source, target), True), ((target, source), source != target)]:
-            parts.append([column[kept & (mass > 0)] for column in (*ends, times, mass)])
-    if not any(np.isfinite(times).any() for _, _, times, _ in parts):
+    times = [_edge_times(graph, relation, time) for relation in graph.edges]
+    if not any(np.isfinite(own).any() for own in times):
         raise InputError(
             f"No edge has a number or a date in {time!r}, nor has a node at its ends. Name the "
             "property with time=NAME, or use deepwalk, which needs no times."
         )
-    return [np.concatenate(column) for column in zip(*parts, strict=True)]
+    masses = np.concatenate([edge_masses(graph, relation, weight) for relation in graph.edges])
+    source, target = edge_ends(graph)
+    kept = np.concatenate([masses > 0, (masses > 0) & (source != target)])
+    columns = [source, target], [target, source], 2 * times, [masses, masses]
+    return [np.concatenate(parts)[kept] for parts in columns]
 
 
 def _edge_times(graph: Graph, relation: Relation, name: str) -> np.ndarray:
@@ -111,7 +108,7 @@ def _holds_time(columns: Columns, name: str) -> bool:
     return name in columns and (is_number(columns[name].type) or is_date(columns[name].type))
 
 
-@njit(nogil=True, error_model="numpy", _nrt=False, forceinline=True)
+@inlined
 def _first_from(values: np.ndarray, start: int, stop: int, least: float) -> int:
     """The first place in a sorted run whose value is `least` or more, or `stop`."""
     while start < stop:
@@ -120,7 +117,7 @@ def _first_from(values: np.ndarray, start: int, stop: int, least: float) -> int:
     return start
 
 
-@njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+@kernel
 def _walk(
     walks: np.ndarray,
     first: int,

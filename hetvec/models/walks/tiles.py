@@ -7,13 +7,12 @@ copied to a block, where three small matrix products keep the processor's multip
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from hetvec.models.kernels import inlined
 from hetvec.models.lanes import WIDTH, aligned_zeros, load, splat, store
 
 # Rows of a product that are summed at once, in registers.
 GROUP = 4
-inlined = njit(fastmath=True, error_model="numpy", _nrt=False, forceinline=True)
 
 
 class Tile(NamedTuple):
@@ -115,7 +114,7 @@ def gather(
         _copy_row(context, tile.rows[k], tile.contexts, k)
 
 
-@inlined
+@inlined(fastmath=True)
 def limit_rates(
     rates: np.ndarray, rows: np.ndarray, masses: np.ndarray, rate: float, pace: np.ndarray
 ) -> None:

@@ -9,11 +9,13 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from hetvec.graph.hashing import GOLDEN, MULTIPLIERS
 from hetvec.models.walks.choices import Choices
 from hetvec.models.walks.skipgram import Noise
 from hetvec.models.walks.walker import TRIES, Walks
 
 _BLOCK = 128
+_GOLDEN, _FIRST, _SECOND = (tl.constexpr(int(each)) for each in (GOLDEN, *MULTIPLIERS))
 
 
 class Sampler:
@@ -57,9 +59,9 @@ class Sampler:
 
 @triton.jit
 def _choose(indptr, items, accept, alias, row, live, seed, counter):
-    bits = seed.to(tl.uint64) + counter.to(tl.uint64) * 0x9E3779B97F4A7C15
-    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
-    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
+    bits = seed.to(tl.uint64) + counter.to(tl.uint64) * _GOLDEN
+    bits = (bits ^ (bits >> 30)) * _FIRST
+    bits = (bits ^ (bits >> 27)) * _SECOND
     bits = bits ^ (bits >> 31)
     start = tl.load(indptr + row, live, 0)
     size = tl.load(indptr + row + 1, live, 0) - start

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from numba import njit
-from scipy.sparse import csr_array
 
 from hetvec.errors import InputError
 from hetvec.graph.graph import Graph
-from hetvec.models.walks.choices import Choices, choose, make_choices, random_bits
+from hetvec.models.kernels import inlined, kernel
+from hetvec.models.lanes import prefetch_to_read
+from hetvec.models.walks.choices import Choices, choose, make_choices, prefetch_choice, random_bits
 from hetvec.models.walks.corpus import END, GraphWalks, shuffled_starts
-from hetvec.models.walks.metapaths import Metapath, Step, parse_metapath, propose_metapaths
+from hetvec.models.walks.metapaths import Metapath, default_metapaths, parse_metapath
 from hetvec.models.walks.steps import step_choices
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # How many neighbours a step tries, looking for one from which the metapath can go on.
 TRIES = 8
@@ -35,7 +38,8 @@ class Walks(GraphWalks):
 
     def make(self, first: int, count: int) -> np.ndarray:
         walks = np.empty((count, self.length), np.int32)
-        _walk(walks, first, self.seed, self.starts, self.menus, self.neighbours, self.bases)
+        paths = np.empty(count, np.int64)
+        _walk(walks, paths, first, self.seed, self.starts, self.menus, self.neighbours, self.bases)
         return walks
 
     def around(self, nodes: np.ndarray, length: int) -> Self:
@@ -80,21 +84,18 @@ def metapath_walks(
             for path in metapaths
             for turn in range(len(path.steps))
         ]
-    needed = metapaths or propose_metapaths(relations, lambda _: 0)
-    steps = list(dict.fromkeys(step for metapath in needed for step in metapath.steps))
+    metapaths = metapaths or default_metapaths(graph)
+    steps = list(dict.fromkeys(step for metapath in metapaths for step in metapath.steps))
     neighbours, bases = step_choices(graph, steps, weight)
 
-    def lists(step: Step) -> np.ndarray:
-        span = graph.span(step.source)
-        return neighbours.indptr[bases[step] + span.start : bases[step] + span.stop + 1]
-
     def able_rows(path: Metapath) -> np.ndarray:
-        first = lists(path.steps[0])
-        if len(path.steps) <= 2:
-            return np.flatnonzero(np.diff(first))
-        return np.flatnonzero(_lead_on(first, neighbours, bases[path.steps[1]]))
+        span, base = graph.span(path.steps[0].source), bases[path.steps[0]]
+        lists = neighbours.indptr[base + span.start : base + span.stop + 1]
+        able = lists[1:] > lists[:-1]
+        if len(path.steps) > 2:
+            _leads_on(lists, neighbours, bases[path.steps[1]], able)
+        return np.flatnonzero(able)
 
-    metapaths = metapaths or propose_metapaths(relations, lambda s: _perplexity(np.diff(lists(s))))
     menus = _menus(graph, metapaths, [able_rows(path) for path in metapaths])
     if not len(menus.items):
         raise InputError(
@@ -118,11 +119,6 @@ def metapath_walks(
     )
 
 
-def _perplexity(degrees: np.ndarray) -> float:
-    shares = degrees[degrees > 0] / max(degrees.sum(), 1)
-    return round(float(np.exp(-(shares * np.log(shares)).sum())))
-
-
 def _menus(graph: Graph, metapaths: Sequence[Metapath], rows: Sequence[np.ndarray]) -> Choices:
     """The metapaths that each node can begin: half its walks for short ones, half for long."""
     sizes = list(map(len, rows))
@@ -136,26 +132,25 @@ def _menus(graph: Graph, metapaths: Sequence[Metapath], rows: Sequence[np.ndarra
     return make_choices(indptr, np.repeat(np.arange(len(metapaths)), sizes)[order], shares[order])
 
 
-@njit(inline="always")
+@inlined
 def _can_step(neighbours: Choices, row: int) -> bool:
     return neighbours.indptr[row + 1] > neighbours.indptr[row]
 
 
-@njit(nogil=True, cache=True)
-def _lead_on(lists: np.ndarray, neighbours: Choices, next_base: int) -> np.ndarray:
-    """For each list, whether it holds a node that can take the next step."""
-    found = np.zeros(len(lists) - 1, np.bool_)
+@kernel
+def _leads_on(lists: np.ndarray, neighbours: Choices, next_base: int, found: np.ndarray) -> None:
+    """Find for each list whether it holds a node that can take the next step."""
     for row in range(len(found)):
-        for slot in range(lists[row], lists[row + 1]):
-            if _can_step(neighbours, next_base + neighbours.items[slot]):
-                found[row] = True
-                break
-    return found
+        slot, stop = lists[row], lists[row + 1]
+        while slot < stop and not _can_step(neighbours, next_base + neighbours.items[slot]):
+            slot += 1
+        found[row] = slot < stop
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel
 def _walk(
     walks: np.ndarray,
+    paths: np.ndarray,
     first: int,
     seed: int,
     starts: np.ndarray,
@@ -164,19 +159,28 @@ def _walk(
     bases: np.ndarray,
 ) -> None:
     count, length = walks.shape
-    paths = np.empty(count, np.int32)
     for w in range(count):
         walks[w, 0] = starts[(first + w) % len(starts)]
         paths[w] = choose(menus, walks[w, 0], random_bits(seed, (first + w) * length * TRIES))
-    # All walks take a step before any takes the next, so that their cache misses overlap.
+    # Each pass over the walks asks for the memory that the next will read, so the misses overlap.
     for position in range(1, length):
         for w in range(count):
             here, node = walks[w, position - 1], END
             row = bases[paths[w], position - 1] + here
             if here != END and _can_step(neighbours, row):
                 counter = ((first + w) * length + position) * TRIES
-                for attempt in range(TRIES):
-                    node = choose(neighbours, row, random_bits(seed, counter + attempt))
-                    if _can_step(neighbours, bases[paths[w], position] + node):
-                        break
+                node = choose(neighbours, row, random_bits(seed, counter))
+                prefetch_to_read(neighbours.indptr, bases[paths[w], position] + node)
             walks[w, position] = node
+        for w in range(count):
+            node, base = walks[w, position], bases[paths[w], position]
+            if node == END:
+                continue
+            row = bases[paths[w], position - 1] + walks[w, position - 1]
+            counter = ((first + w) * length + position) * TRIES
+            for attempt in range(1, TRIES):
+                if _can_step(neighbours, base + node):
+                    break
+                node = choose(neighbours, row, random_bits(seed, counter + attempt))
+            walks[w, position] = node
+            prefetch_choice(neighbours, base + node, random_bits(seed, counter + TRIES))

@@ -69,6 +69,12 @@ def test_an_edge_takes_its_nodes_time_and_one_with_none_is_always_open():
     assert not any(walk[0] == late and early in walk for walk in walks)
 
 
+def test_the_shortest_walks_still_place_a_new_node():
+    graph, fit = with_columns([(0, 1), (1, 2)], time=[1, 2]), method("ctdne", walk_length=2)
+    new = np.arange(6) == 2
+    assert len(fit.extend(graph, fit.embed(graph.subgraph({"N": ~new})), new)) == 1
+
+
 @pytest.mark.parametrize("columns", [{}, {"time": ["noon"]}, {"time": [float("nan")]}])
 def test_a_graph_without_times_is_refused(columns):
     with pytest.raises(InputError, match="use deepwalk"):

@@ -10,7 +10,7 @@ from hetvec.errors import InputError, SettingsError
 from hetvec.graph.graph import Relation
 from hetvec.models.walks.choices import make_choices
 from hetvec.models.walks.corpus import END
-from hetvec.models.walks.metapaths import parse_metapath, propose_metapaths
+from hetvec.models.walks.metapaths import default_metapaths, parse_metapath, propose_metapaths
 from hetvec.models.walks.walker import metapath_walks
 from tests.graphs import clinic, make_graph
 
@@ -91,6 +91,13 @@ def test_proposals_pool_relations_and_bridge_only_over_large_labels():
         "Product-Order-Customer-Order-Product",
     }
     assert len(paths["Order-Product-Order"].steps[0].forward) == 2
+
+
+@pytest.mark.parametrize(("in_one_order", "bridges"), [(0, 2), (200, 0)])
+def test_a_label_that_one_node_dominates_is_no_bridge(in_one_order, bridges):
+    pairs = [(row, row) for row in range(30)] + [(0, 0)] * in_one_order
+    graph = make_graph({"C": 30, "O": 30, "P": 30}, {"C.R.O": pairs, "O.S.P": pairs, "C.T.P": []})
+    assert sum(len(path.steps) == 4 for path in default_metapaths(graph)) == bridges
 
 
 @given(st.text(min_size=1), st.text(min_size=1))
