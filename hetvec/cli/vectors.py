@@ -28,6 +28,14 @@ PropertyArgument = Annotated[
     str | None,
     typer.Argument(metavar="[PROPERTY]", help="The published name, if there are several."),
 ]
+# What to type for each kind of method.
+_COMMANDS = {
+    "embedder": "embed",
+    "objective": "pretrain",
+    "classifier": "train --classify",
+    "ranker": "train --link",
+    "builder": "build",
+}
 
 
 def methods(
@@ -52,14 +60,17 @@ def methods(
 
 
 def _print_methods(found: list[dict[str, Any]]) -> None:
-    by_kinds: dict[str, dict[str, str]] = {}
+    by_use: dict[str, dict[str, str]] = {}
     for method in found:
-        by_kinds.setdefault(", ".join(method["kinds"]), {})[method["name"]] = method["summary"]
-    for kinds, summaries in sorted(by_kinds.items(), key=lambda group: -len(group[1])):
-        print(kinds.capitalize())
+        commands = ", ".join(_COMMANDS[kind] for kind in method["kinds"] if kind in _COMMANDS)
+        use = commands.replace("train --classify, train --link", "train")
+        by_use.setdefault(use, {})[method["name"]] = method["summary"]
+    for use, summaries in sorted(by_use.items()):
+        print(f"For {use}")
         _print_pairs(summaries)
         print()
-    print("`hetvec methods NAME` describes one, with its settings and their defaults.")
+    print("Try `hetvec embed prone` first: it takes seconds. `train` picks a method if you name")
+    print("none, and also takes any for embed. `hetvec methods NAME` gives one's settings.")
 
 
 def _print_pairs(texts: dict[str, str]) -> None:
@@ -73,7 +84,9 @@ def _assignment(name: str, default: object) -> str:
 
 
 def embed(
-    method: Annotated[str, typer.Argument(help="One that `hetvec methods` calls an embedder.")],
+    method: Annotated[
+        str, typer.Argument(help="One that `hetvec methods` lists for embed.")
+    ] = "metapath2vec",
     graph: GraphOption = None,
     out: OutOption = None,
     write: Annotated[
@@ -147,11 +160,12 @@ def similar(
     as_json: JsonOption = False,
 ) -> None:
     """List the nodes nearest to a node."""
-    from hetvec.connectors.files.output import write_table
     from hetvec.flows.vectors.similar import similar
 
     table = similar(node, to, top_k=top_k, name=name, run=run)
     if out:
+        from hetvec.connectors.files.output import write_table
+
         write_table(table, out)
     if as_json:
         print(json.dumps(table.to_pylist(), indent=2))

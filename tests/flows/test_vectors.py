@@ -51,7 +51,7 @@ def filled(database):
 def test_embed_from_file_to_file_loads_neither_prefect_nor_torch():
     hetvec.write_graph(GRAPH, "graph")
     code = "import sys, hetvec.cli.app as cli; cli.app(standalone_mode=False); print(*sys.modules)"
-    arguments = ["embed", "metapath2vec", "--graph=graph", "--out=v.parquet", "--device=cpu"]
+    arguments = ["embed", "--graph=graph", "--out=v.parquet", "--device=cpu"]
     output = subprocess.check_output(
         [sys.executable, "-c", code, *arguments, *SET_QUICK], text=True
     )
@@ -76,6 +76,15 @@ def test_similar_finds_the_planted_group_within_and_across_labels():
     assert command("similar", "disease3", "--top-k=2").count("Disease:") == 2
     with pytest.raises(InputError, match=r"Did you mean one of these\?\n  Disease:disease0"):
         hetvec.similar("isease")
+    with pytest.raises(SettingsError, match="1 or more"):
+        hetvec.similar("disease3", top_k=-1)
+
+
+def test_a_mistyped_weight_is_refused():
+    graph = make_graph({"A": 2}, {"A.R.A": [(0, 1)]})
+    next(iter(graph.edges.values())).properties["score"] = pa.array([2])
+    with pytest.raises(InputError, match="Did you mean 'score'"):
+        hetvec.embed("fastrp", graph, settings={"weight": "scor"})
 
 
 def test_whatever_can_be_refused_is_refused_before_training(filled, monkeypatch):

@@ -16,6 +16,7 @@ from hetvec.flows.vectors import stability
 from hetvec.graph.embedding import Embedding
 from hetvec.graph.graph import Graph
 from hetvec.models import registry
+from hetvec.models.adjacency import check_edge_property
 from hetvec.models.base import Compute, Embedder
 from hetvec.models.factorization.enhancement import SETTING as PROPAGATION
 
@@ -74,6 +75,7 @@ def evaluate_vectors(run: Run, graph: Graph, compute: Compute) -> None:
 def fit_vectors(run: Run, graph: Graph, compute: Compute) -> None:
     """Fit the whole graph, in the space of the previous run where that can be done."""
     method, start = embedder_of(run.record, compute), run.record.previous
+    check_edge_property(graph, getattr(method.config, "weight", ""), default="weight")
     live, report = _starting_point(start)
     check_memory(method, graph, tables=1 if live else 0)
     embedding = None

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from hetvec.errors import InputError, RunError, unknown
+from hetvec.errors import InputError, RunError, SettingsError, unknown
 from hetvec.flows.store.run import Run
 from hetvec.flows.store.runs import open_run, runs
 from hetvec.graph.embedding import most_similar
@@ -23,6 +23,8 @@ def similar(
     `node` is a name, an id or Label:id, and `to` the label to search, by default its own. The
     vectors are those of `run`, or those last published as `name`, or else the newest.
     """
+    if top_k < 1:
+        raise SettingsError(f"top_k must be 1 or more, not {top_k}.")
     stored = vector_run(run, name)
     graph, embedding = stored.graph(), stored.embedding()
     label, row = find_node(graph, node)
