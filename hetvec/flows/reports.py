@@ -94,13 +94,13 @@ def task_note(task: Mapping[str, Any]) -> str:
             f"{records['held_out']:,} whole {records['label']} records were held out. "
             "If it is not, say --records none."
         )
-    if "still_joined" in task and task["test"]:
+    if task.get("still_joined") or (records and task["test"]):
         ways = ", ".join(f"{name} {count:,}" for name, count in task["still_joined_by"].items())
         lines.append(
             f"{task['still_joined']:,} of {task['test']:,} held-out pairs are still joined by "
             f"another relation{f' ({ways})' * bool(ways)}."
         )
-    if relation := task.get("classes_in"):
+    if (relation := task.get("classes_in")) and (task["absent_as"] or task["without_class"]):
         lines.append(
             f"{task['label']} nodes with no edge of {relation} are of class {task['absent_as']!r}."
             if task["absent_as"]
@@ -119,8 +119,8 @@ def task_note(task: Mapping[str, Any]) -> str:
         lines.append(f"{strays:,} nodes belong to no graph, and were not read.")
     if unseen := task.get("unseen"):
         lines.append(
-            f"{unseen['nodes']:,} tested nodes have a class that no training node has, such as "
-            f"{unseen['such_as']!r}, so no method can get them right."
+            f"No method can get {unseen['nodes']:,} of the tested nodes right, since no training "
+            f"node has their class, such as {unseen['such_as']!r}."
         )
     return "\n".join(lines)
 

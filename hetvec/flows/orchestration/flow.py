@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -33,6 +33,7 @@ from hetvec.models.registry import validated
 
 # Prefect stores a flow's parameters, so a caller's connection reaches the flow this way instead.
 _connection: ContextVar[Connection] = ContextVar("connection", default=None)
+_is_by_hand = ContextVar("by hand", default=False)
 _RUN_LOGGERS = [logging.getLogger(f"prefect.{name}") for name in ("flow_runs", "task_runs")]
 
 # Long enough in all for Neo4j to restart, and to recover after a crash.
@@ -77,6 +78,11 @@ def hetvec_flow(
     try:
         pipeline.run()
         update_progress_artifact(progress, 100)
+    except HetvecError:
+        for run in pipeline.runs:
+            if run.record.status in ("complete", "skipped"):
+                _say(outcome(run.record))  # The caller gets only the error.
+        raise
     finally:
         if records := [run.record for run in pipeline.runs]:
             create_markdown_artifact(markdown_report(records), "hetvec-report", settings.title)
@@ -88,15 +94,13 @@ def hetvec_flow(
 @contextmanager
 def by_hand(connection: Connection) -> Iterator[None]:
     """For a caller who shows the result or the error: print plain steps, and not Prefect's log."""
-    token = _connection.set(connection)
-    for logger in _RUN_LOGGERS:
-        logger.propagate = False
-    try:
-        yield
-    finally:
-        _connection.reset(token)
+    with ExitStack() as undo:
+        undo.callback(_connection.reset, _connection.set(connection))
+        undo.callback(_is_by_hand.reset, _is_by_hand.set(True))
         for logger in _RUN_LOGGERS:
-            logger.propagate = True
+            undo.callback(setattr, logger, "propagate", logger.propagate)
+            logger.propagate = False
+        yield
 
 
 def _settings(config: str | dict[str, Any]) -> Config:
@@ -104,7 +108,7 @@ def _settings(config: str | dict[str, Any]) -> Config:
 
 
 def _say(text: str) -> None:
-    if not _RUN_LOGGERS[0].propagate:
+    if _is_by_hand.get():
         print(f"- {printable(text)}", file=sys.stderr, flush=True)
 
 

@@ -20,6 +20,7 @@ from hetvec.flows.store.pruning import pruned_run
 from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.run import Run
 from hetvec.flows.store.runs import HeldError, find_run, open_run, runs
+from hetvec.graph.graph import Graph
 
 # Takes a step's name and the step, and returns what the step does.
 Executor = Callable[[str, Callable[[], Any]], Any]
@@ -49,7 +50,7 @@ class Pipeline:
         self._dry_run = dry_run
         self._execute = execute
         self._scheduled = scheduled
-        self._checked = False
+        self._unchecked: Graph | None = None
 
     @property
     def step_count(self) -> int:
@@ -107,8 +108,8 @@ class Pipeline:
         live = self._execute("compare with live", partial(self._find_live, job, run))
         if live and live.record.inputs == run.record.inputs and job.is_stored(live):
             return self._skip(job, run, live)
-        if not self._checked:
-            self._execute("check", partial(self._check, run, self.jobs[self.jobs.index(job) :]))
+        if self._unchecked is not None:
+            self._execute("check", partial(self._check, self.jobs[self.jobs.index(job) :]))
         if live and not self._force:
             gate.check_size(run.record, live.record, self.config.gate.max_loss)
             if self._scheduled:
@@ -126,13 +127,14 @@ class Pipeline:
         with run.step("extract"):
             graph, origin = read_source(self.config.graph, self._connection, self.config.select)
             run.describe_graph(graph, origin, keep=True)
+        self._unchecked = graph
 
-    def _check(self, run: Run, jobs: list[Job]) -> None:
+    def _check(self, jobs: list[Job]) -> None:
         """Refuse a bad job before any trains. A pass that skips them all needs no check."""
-        graph = run.graph()
+        assert self._unchecked is not None
         for job in jobs:
-            job.check(graph, self._connection)
-        self._checked = True
+            job.check(self._unchecked, self._connection)
+        self._unchecked = None  # Training needs the memory.
 
     def _find_live(self, job: Job, run: Run) -> Run | None:
         run.update(config=job.upstream())

@@ -27,10 +27,13 @@ from hetvec.errors import HetvecError, RunError
 from hetvec.flows.steps import Step, run_step
 from hetvec.flows.store import disk
 from hetvec.flows.store.run import Run
+from hetvec.graph.graph import Graph
 
 _MOST_IDLE_BYTES = 2**30
 # What nearly every fit needs, imported while the worker waits for its first.
 _PRELOADED = ("numba", "hetvec.flows.vectors.fitting", "hetvec.tasks.probe")
+# By fingerprint. All the steps of a pipeline read the same one.
+_graphs: dict[str, Graph] = {}
 
 
 class WorkerDiedError(RunError):
@@ -117,9 +120,15 @@ def _listen(requests: SimpleQueue[bytes]) -> None:
     os._exit(1)
 
 
+def _graph_of(run: Run) -> Graph:
+    if (fingerprint := run.record.fingerprint) not in _graphs:
+        _graphs[fingerprint] = run.graph()
+    return _graphs[fingerprint]
+
+
 def _failure_of(name: str, step: str, run: Run, device: str) -> dict[str, str] | None:
     try:
-        run_step(name, resolve_name(step), run, run.graph(), device, resumable=True)
+        run_step(name, resolve_name(step), run, _graph_of(run), device, resumable=True)
     except Exception as error:
         # A damaged checkpoint may be the cause, and would fail every later try too.
         disk.remove(run.folder / "checkpoints")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +17,7 @@ from hetvec.graph.features.conventions import is_date, is_list, is_number, is_st
 from hetvec.graph.features.encoder import FeatureEncoder
 from hetvec.graph.graph import Columns, Graph, Relation
 from hetvec.graph.names import words
+from hetvec.models.walks.metapaths import default_metapaths
 
 if TYPE_CHECKING:
     from hetvec.connectors.database.connection import Connection
@@ -123,7 +123,7 @@ def inspect(
 ) -> Inspection:
     """Describe a graph, by default the database's. It is read whole, and nothing is written."""
     found, origin = read_source(graph, connection, select)
-    inputs = FeatureEncoder.fit(found)
+    inputs = FeatureEncoder.preview(found)
     counts: dict[tuple[str, str, str], int] = {r: len(e) for r, e in found.edges.items()}
     return Inspection(
         origin=origin,
@@ -133,19 +133,8 @@ def inspect(
         relations=[_relation_report(found, relation) for relation in found.edges],
         dropped=dict(found.dropped),
         roles=propose_roles(counts),
-        metapaths=_metapaths(found),
+        metapaths=[metapath.text for metapath in default_metapaths(found)],
     )
-
-
-def _metapaths(graph: Graph) -> list[str]:
-    """Those that metapath2vec takes by default."""
-    from hetvec.models.walks.walker import metapath_walks
-
-    if not graph.num_edges:
-        return []
-    unweighted = {name: replace(edges, properties={}) for name, edges in graph.edges.items()}
-    walks = metapath_walks(replace(graph, edges=unweighted), (), length=2, weight="", seed=0)
-    return [metapath.text for metapath in walks.metapaths]
 
 
 def _label_report(graph: Graph, label: str, inputs: FeatureEncoder) -> LabelReport:
