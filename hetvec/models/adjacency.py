@@ -14,6 +14,9 @@ from hetvec.graph.graph import Graph, Relation
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+# A lighter edge, such as a p-value can give, would vanish in float32 or overflow a ratio.
+_LIGHTEST = 1e-12
+
 
 def adjacency(graph: Graph, weight: str = "weight") -> csr_array:
     """Every relation in both directions, as float32 [nodes, nodes] with sorted indices.
@@ -81,7 +84,8 @@ def edge_weights(graph: Graph, relation: Relation, name: str, signed: bool = Fal
         raise InputError(f"{bad:,} {relation} edges have a negative or infinite {name!r}. {advice}")
     known = ~np.isnan(values)
     mean = np.abs(values[known]).mean() if known.any() else 1
-    return np.where(known, values / (mean or 1), 1).astype(np.float32)
+    sizes = np.sign(values) * np.maximum(np.abs(values) / (mean or 1), _LIGHTEST)
+    return np.where(known, sizes, 1).astype(np.float32)
 
 
 def _numbers(graph: Graph, relation: Relation, name: str, advice: str) -> np.ndarray:

@@ -208,6 +208,15 @@ def test_every_linked_node_of_a_degenerate_graph_gets_a_vector(name, dim):
 
 
 @every
+def test_a_node_whose_edges_weigh_almost_nothing_gets_a_vector(name):
+    ((relation, edges),) = GRAPH.edges.items()
+    weights = np.choose(edges.source.clip(max=2), [1e-300, 1e-40, 1])
+    graph = GRAPH.with_edges(relation, replace(edges, properties={"weight": pa.array(weights)}))
+    vectors = method(name, dim=8).embed(graph).on(graph)[0]
+    assert np.isfinite(vectors).all() and vectors.any(axis=1).all()
+
+
+@every
 def test_the_order_of_the_rows_does_not_matter(name):
     ((relation, edges),), order = GRAPH.edges.items(), np.random.default_rng(0).permutation(300)
     rows = np.argsort(order).astype(np.int32)
