@@ -1,7 +1,8 @@
-"""The classic encoders with their default settings: scores, speed beside PyG, and scale.
+"""The encoders with their default settings: scores, speed beside PyG, awkward shapes and scale.
 
     python -m benchmarks.encoders scores   test scores on --graphs over --seeds, and a fit's time
     python -m benchmarks.encoders speed    time to GCN's published score on cora
+    python -m benchmarks.encoders shapes   a fit's time on each of --shapes, with --nodes
     python -m benchmarks.encoders scale --methods pprgo    1M nodes and 10M edges
 
 Times leave out imports and reading files. Ours cover a whole fit, from the graph's Arrow columns to
@@ -21,8 +22,9 @@ import torch
 from torch.nn import functional
 
 from benchmarks.common import power_law_graph, print_row, public_graph, timed
+from benchmarks.shapes import SHAPES
 from hetvec.models import registry
-from hetvec.models.base import Compute
+from hetvec.models.base import Compute, Method
 from hetvec.models.threads import limit_threads
 from hetvec.tasks.prepare import prepare
 from hetvec.tasks.task import Task
@@ -112,6 +114,24 @@ def speed(arguments):
         )
 
 
+def shapes(arguments):
+    """An encoder learns classes, or links if its name ends in -links. An objective embeds."""
+    names = arguments.methods or ["hgt", "hgt-links", "gcn", "gpt-gnn"]
+
+    def seconds(graph, name, settings=None):
+        method, of_links, _ = name.partition("-links")
+        trial = prepare(graph, Task(link="LIKES") if of_links else Task(classify="Item.kind"))
+        method = registry.create(method, Method, settings, Compute(0, arguments.device))
+        return f"{timed(lambda: trial.fit(method))[1]:.1f}"
+
+    for name in names:
+        seconds(SHAPES["text"](200, np.random.default_rng(0)), name, {"epochs": 1})
+    print_row("seconds", *names)
+    for shape in arguments.shapes:
+        graph = SHAPES[shape](arguments.nodes, np.random.default_rng(0))
+        print_row(shape, *(seconds(graph, name) for name in names))
+
+
 def planted(nodes, edges, classes=10, width=64):
     """A power-law graph where most edges stay within a class, and features only hint at it.
 
@@ -143,10 +163,12 @@ def scale(arguments):
 
 
 def main():
-    parts = {"scores": scores, "speed": speed, "scale": scale}
+    parts = {"scores": scores, "speed": speed, "shapes": shapes, "scale": scale}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--methods", nargs="+", choices=[*METHODS, "hgt"])
+    parser.add_argument("--methods", nargs="+")
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
+    parser.add_argument("--nodes", type=int, default=2000, help="for shapes")
     parser.add_argument("--graphs", nargs="+", choices=TASKS, default=["cora", "citeseer"])
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--epochs", type=int, default=10, help="for scale")

@@ -10,12 +10,14 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, hstack
 
+from hetvec.errors import InputError
 from hetvec.graph.embedding import Embedding, LabelVectors, unit_rows
 from hetvec.graph.features.columns import Matrix
 from hetvec.graph.features.conventions import times, why_no_input
 from hetvec.graph.features.encoder import FeatureEncoder
 from hetvec.graph.graph import Graph, Nodes
 from hetvec.models import registry
+from hetvec.models.adjacency import edge_weights
 from hetvec.models.base import Compute, Embedder
 from hetvec.models.training.axes import principal_axes, projected, sample
 from hetvec.models.training.edges import EdgeSpace
@@ -73,7 +75,7 @@ class InputSpace:
         structure = None
         needed = settings.structure == "always" or not _well_described(graph, features, rng)
         if needed and settings.structure_dim and graph.num_edges:
-            walker = _walker(settings.structure_dim, settings.structure_walks, compute)
+            walker = _walker(graph, settings.structure_dim, settings.structure_walks, compute)
             structure = walker.embed(graph)
         edge_dim = getattr(settings, "edge_dim", 0)
         edges = EdgeSpace.fit(graph, edge_dim, settings.exclude, rng) if edge_dim else None
@@ -83,7 +85,7 @@ class InputSpace:
         """This space with its structural vectors trained on, from where they are, on `graph`."""
         if self.structure is None or not graph.num_edges:
             return self
-        walker = _walker(self.structure.dim, self.walks, compute)
+        walker = _walker(graph, self.structure.dim, self.walks, compute)
         return replace(self, structure=walker.embed(graph, self.structure))
 
     def reaching(self, graph: Graph, compute: Compute) -> InputSpace:
@@ -123,7 +125,7 @@ class InputSpace:
         wanted = has_edges(graph) & (~found if changed is None else ~found | changed)
         if not wanted.any():
             return table
-        walker = _walker(self.structure.dim, self.walks, compute)
+        walker = _walker(graph, self.structure.dim, self.walks, compute)
         placed = walker.extend(graph, self.structure, wanted)
         if len(placed):
             fresh, found = placed.on(graph)
@@ -204,10 +206,16 @@ def has_edges(graph: Graph) -> np.ndarray:
     return joined
 
 
-def _walker(dim: int, walks: int | None, compute: Compute) -> Embedder:
+def _walker(graph: Graph, dim: int, walks: int | None, compute: Compute) -> Embedder:
     # A short window, since the network itself looks further.
-    settings = {"dim": dim, "window": 4, "head_start": True}
+    settings: dict[str, Any] = {"dim": dim, "window": 4, "head_start": True}
     settings |= {"walks_per_node": walks} if walks else {}
+    try:
+        for relation in graph.edges:
+            edge_weights(graph, relation, "weight")
+    except InputError:
+        # Such as signed ratings, which no walk can follow and most networks never read.
+        settings["weight"] = ""
     return registry.create("metapath2vec", Embedder, settings, compute)
 
 

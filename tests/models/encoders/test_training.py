@@ -99,6 +99,18 @@ def test_edge_properties_are_inputs(name):
     assert not objective.embed(trial.graph).report["features"]["used"]
 
 
+@pytest.mark.parametrize(("name", "settings"), [("hgt", {}), ("gcn", {"weight": ""})])
+def test_signed_weights_do_not_stop_a_network_that_ignores_them(name, settings):
+    graph = described_clinic()
+    for edges in graph.edges.values():
+        edges.properties["weight"] = pa.array(np.arange(len(edges)) % 3 - 1)
+    signed, plain = (
+        prepare(each, CLASSES).fit(method(name, epochs=2, **settings))
+        for each in (graph, described_clinic())
+    )
+    np.testing.assert_array_equal(signed.predict(np.arange(120)), plain.predict(np.arange(120)))
+
+
 def test_sparse_inputs_train_as_their_dense_copy_does():
     graph, gcn = worded(), method("gcn", dropout=0, node_dropout=0, structure="always")
     inputs = InputSpace.fit(graph, gcn.config, gcn.compute).inputs(graph, gcn.compute)

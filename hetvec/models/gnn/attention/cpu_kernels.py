@@ -13,14 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from hetvec.models.kernels import inlined
 from hetvec.models.lanes import WIDTH, load, prefetch, splat, store, total
 
 Array = np.ndarray
 Lines = tuple[int, ...]
 
 _kernel = njit(nogil=True, cache=True, error_model="numpy")
-# Helpers allocate nothing, and counting references to their arrays would cost more than they do.
-_helper = njit(nogil=True, cache=True, error_model="numpy", forceinline=True, _nrt=False)
 
 _AHEAD = 8
 # Weights below exp(-30) change no float32 sum, and subnormal ones would slow every product.
@@ -184,7 +183,7 @@ def backward(
                     _clear(lines, sums, row + at)
 
 
-@_helper
+@inlined
 def _rows(messages: Messages, message: int, row: int) -> tuple[int, int, int]:
     """The offsets of a message's source, of its gap (or -1), and of a source soon to be read."""
     later = min(message + _AHEAD, len(messages.source) - 1)
@@ -192,13 +191,13 @@ def _rows(messages: Messages, message: int, row: int) -> tuple[int, int, int]:
     return messages.source[message] * 2 * row, gap, messages.source[later] * 2 * row
 
 
-@_helper
+@inlined
 def _sent(key_value: Array, gap_key_value: Array, source: int, gap: int, at: int) -> Any:
     lanes = load(key_value, source + at)
     return lanes if gap < 0 else lanes + load(gap_key_value, gap + at)
 
 
-@_helper
+@inlined
 def _return(
     key_value: Array, gap_key_value: Array, source: int, gap: int, at: int, by: Any
 ) -> None:
@@ -208,23 +207,23 @@ def _return(
         _add(gap_key_value, gap + at, by)
 
 
-@_helper
+@inlined
 def _add(array: Array, at: int, lanes: Any) -> None:
     store(array, at, load(array, at) + lanes)
 
 
-@_helper
+@inlined
 def _clear(lines: Lines, array: Array, at: int) -> None:
     for line in range(len(lines)):
         store(array, at + line * WIDTH, splat(0))
 
 
-@_helper
+@inlined
 def _number(array: Array, at: int) -> Any:
     return splat(array.flat[np.uint64(at)])
 
 
-@_helper
+@inlined
 def _map(
     lines: Lines, x: Array, x_at: int, maps: Array, matrix: int, out: Array, at: int, add: bool
 ) -> None:
@@ -242,7 +241,7 @@ def _map(
         store(out, at + line * WIDTH, (a + b) + (c + d))
 
 
-@_helper
+@inlined
 def _add_outer(
     lines: Lines, x: Array, x_at: int, y: Array, y_at: int, maps: Array, matrix: int
 ) -> None:
