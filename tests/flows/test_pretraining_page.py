@@ -1,27 +1,28 @@
 """The snippets of docs/pretraining.md, word for word, on a small graph of the same shape."""
 
-import re
-import shlex
-from pathlib import Path
-
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
 import hetvec
 from hetvec.cli.app import app
+from hetvec.graph.graph import Nodes
 from hetvec.models import registry
+from tests.docs.pages import ROOT, blocks, commands
 from tests.graphs import make_graph
 
-PAGE = (Path(__file__).parents[2] / "docs" / "pretraining.md").read_text("utf-8")
+COMMANDS, JOURNEY, ROLES = (code for _, code in blocks(ROOT / "docs" / "pretraining.md"))
+BRIEF = {"epochs": 8, "structure_dim": 0}
 PAPERS = np.arange(240)
 YEARS = 2004 + PAPERS // 20
 
 
-def snippet(language):
-    (code,) = re.findall(f"```{language}\n(.*?)```", PAGE, re.DOTALL)
-    return code
+def run(script, *options):
+    for words in commands(script):
+        result = CliRunner().invoke(app, [*words, *options], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
 
 
 @pytest.fixture(autouse=True)
@@ -43,29 +44,37 @@ def small_ieee_vis(monkeypatch):
 
     def briefly(name, kind, settings=None, compute=None):
         fields = registry.lookup(name).Config.model_fields
-        brief = {"epochs": 8, "structure_dim": 0} if "structure_dim" in fields else {}
+        brief = {key: x for key, x in BRIEF.items() if key in fields} if "layers" in fields else {}
         return create(name, kind, {**(settings or {}), **brief}, compute)
 
     monkeypatch.setattr(registry, "create", briefly)
 
 
-def test_pretraining_on_earlier_years_and_fine_tuning_on_later_ones():
+def test_pretraining_on_earlier_years_and_fine_tuning_on_later_ones(capsys):
     names = {}
-    exec(snippet("python"), names)
+    exec(JOURNEY, names)
 
     trained, stored = hetvec.runs()
     task = trained.reports["task"]
     assert stored.counts["pretrained_on"]["nodes"] <= (YEARS < 2010).sum() + 33
     assert task["train"] + task["validation"] + task["test"] == (YEARS >= 2010).sum()
     assert trained.scores[0].value > 0.7 and len(names["result"].predictions) == 240
-    assert "repeated without" in trained.reports["evaluate"]["note"]
+    assert "repeated without" in capsys.readouterr().out
     assert {"hgt", "hgt from early"} < set(names["table"]["method"].to_pylist())
 
 
 def test_the_commands():
-    for line in snippet("sh").splitlines():
-        words = [*shlex.split(line, comments=True)[1:], "--graph", "ieee_vis"]
-        result = CliRunner().invoke(app, words, catch_exceptions=False)
-        assert result.exit_code == 0, result.output
+    run(COMMANDS, "--graph", "ieee_vis")
     methods = [record.method for record in hetvec.runs()]
     assert methods == ["dgi", "dgi", "hgt", "gpt-gnn"]
+
+
+def test_the_commands_of_gcc():
+    star = make_graph({"Airport": 12}, {"Airport.TO.Airport": [(0, n) for n in range(1, 12)]})
+    star.nodes["Airport"] = Nodes(
+        pa.array([str(10397 + n) for n in range(12)]), {"label": pa.array(np.arange(12) % 2)}
+    )
+    for name in ("cora", "ppi", "airports", "other_airports"):
+        hetvec.write_graph(star, name)
+    run(ROLES)
+    assert pq.read_table("roles.parquet").num_rows == 12
