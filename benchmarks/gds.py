@@ -5,8 +5,8 @@
 
 GDS is fetched from Maven Central and runs in a Neo4j 5.26 of its own, which hetvec uses too. Its
 time covers projecting, computing and writing. Ours covers extracting, fitting, storing the run and
-writing, with contexts where there are any. hetvec then builds vector indexes, which GDS does not,
-so their time stands apart.
+writing, with contexts where there are any. Each side is timed without and with its vector indexes:
+GDS builds none, so it gets the one that hetvec would make.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -23,6 +24,8 @@ import hetvec
 from benchmarks.common import power_law_graph, print_row, public_graph, timed
 from benchmarks.node_labels import micro_f1
 from benchmarks.servers import fill, running
+from hetvec.connectors.publishing import vectors
+from hetvec.connectors.publishing.indexes import VectorIndex, build_indexes
 from hetvec.connectors.server import launch
 from hetvec.connectors.server.jars import LTS
 from hetvec.connectors.server.managed import ManagedServer
@@ -30,6 +33,7 @@ from hetvec.models.threads import thread_count
 
 RELEASE = "2.13.9"
 PARTS = ["proc", "proc-sysinfo", "opengds-extension", "open-model-catalog", "open-write-services"]
+THEIR_INDEX = VectorIndex("Author", "theirs", 128)
 # Each side's settings. The rest are its defaults; GDS counts both sides of a window.
 METHODS = {
     "fastrp": ("fastRP", {}, {}),
@@ -77,37 +81,47 @@ def run_gds(database, procedure, settings):
         f"CALL gds.{procedure}.write('g', $settings)",
         settings={**common, **settings, "writeProperty": "theirs"},
     )
-    database.write("CALL gds.graph.drop('g') YIELD graphName RETURN graphName")
+
+
+def index_theirs(database):
+    unleased = SimpleNamespace(
+        database=database, change_schema=lambda text, _: database.write(text)
+    )
+    build_indexes(unleased, [THEIR_INDEX])
 
 
 def run_hetvec(database, method, settings):
-    """The seconds that went to vector indexes."""
+    """The seconds of each step, and of each phase of publishing."""
     done = hetvec.embed(
         method, settings={"dim": 128, **settings}, write="ours", connection=database
     )
-    return done.published.seconds["index"]
+    return done.record.timings | done.published.seconds
 
 
 def score(database, graph, name):
     """Micro-F1, from 5% of the labels, of the vectors that the database holds."""
-    authors, vectors = graph.nodes["Author"], np.zeros((graph.num_nodes, 128), np.float32)
+    authors, table = graph.nodes["Author"], np.zeros((graph.num_nodes, 128), np.float32)
     query = "MATCH (n:Author) WHERE n[$name] IS NOT NULL RETURN collect(n.id), collect(n[$name])"
     ids, values = database.read(query, name=name)[0]
-    vectors[authors.rows_of(ids)] = values
-    return micro_f1(vectors, authors.properties["labels"], 0.05)
+    table[authors.rows_of(ids)] = values
+    return micro_f1(table, authors.properties["labels"], 0.05)
 
 
 def clear(database):
     hetvec.unpublish(connection=database)
+    database.write("CALL gds.graph.drop('g', false) YIELD graphName RETURN graphName")
+    database.write(f"DROP INDEX {THEIR_INDEX.name()} IF EXISTS")
     database.write("MATCH (n:Author) REMOVE n.theirs")
 
 
 def warm_up(database):
     """Let numba and the JVM compile."""
-    run_hetvec(database, "fastrp", {"dim": 8})
-    clear(database)
-    run_gds(database, "fastRP", {})
-    clear(database)
+    for _ in range(4):
+        with patch.object(vectors, "build_indexes"):
+            run_hetvec(database, "fastrp", {})
+        clear(database)
+        run_gds(database, "fastRP", {})
+        clear(database)
     for method in METHODS:
         hetvec.embed(method, power_law_graph(100, 2000))
 
@@ -115,12 +129,15 @@ def warm_up(database):
 def compare(database, graph, method):
     procedure, theirs, ours = METHODS[method]
     # Ours goes first, or it would extract GDS's vectors as one more property.
-    indexing, in_all = timed(lambda: run_hetvec(database, method, ours))
-    our_score, our_time = score(database, graph, "ours"), in_all - indexing
+    steps, in_all = timed(lambda: run_hetvec(database, method, ours))
+    our_score, bare = score(database, graph, "ours"), in_all - steps["index"]
     clear(database)
-    _, their_time = timed(lambda: run_gds(database, procedure, theirs))
-    scores = score(database, graph, "theirs"), our_score
-    print_row(method, their_time, our_time, their_time / our_time, indexing, *scores)
+    _, their_bare = timed(lambda: run_gds(database, procedure, theirs))
+    their_all = their_bare + timed(lambda: index_theirs(database))[1]
+    print_row(
+        method, their_bare, bare, their_all, in_all, score(database, graph, "theirs"), our_score
+    )
+    print(", ".join(f"{step} {seconds:.2f} s" for step, seconds in steps.items()))
     clear(database)
 
 
@@ -136,6 +153,6 @@ if __name__ == "__main__":
         fill(server, graph)
         with with_gds(server, arguments.java), running(server) as database:
             warm_up(database)
-            print_row("method", "GDS s", "hetvec s", "ratio", "indexes s", "GDS F1", "hetvec F1")
+            print_row("method", "GDS s", "ours", "GDS indexed", "ours", "GDS F1", "ours")
             for method in arguments.methods or METHODS:
                 compare(database, graph, method)

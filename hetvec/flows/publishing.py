@@ -12,7 +12,7 @@ from hetvec.connectors.database.scan import open_scanner
 from hetvec.connectors.publishing import removal
 from hetvec.connectors.publishing.indexes import vector_indexes
 from hetvec.connectors.publishing.marks import Marks
-from hetvec.connectors.publishing.record import Publication, publication, publications
+from hetvec.connectors.publishing.record import Kind, Publication, publication, publications
 from hetvec.connectors.publishing.result import Published
 from hetvec.connectors.publishing.vectors import check_publishable, publish_vectors, update_vectors
 from hetvec.errors import PublishError, RunError, unknown
@@ -130,7 +130,9 @@ def publish_refresh(run: Run, base: Run, database: Database, dry_run: bool) -> P
     most = record.counts["vectors"] - record.counts["first_vectors"]
     unwritable = before["vectors"] - before.get("in_database", before["vectors"])
     if not (
-        live and _is_whole(database, live) and 0 <= most - _count(database, live) <= unwritable
+        live
+        and _is_whole(database, live)
+        and 0 <= most - _count(database, live.name, live.kind) <= unwritable
     ):
         return publish_run(run, database, dry_run=dry_run)
     if not run.has(PLACED):
@@ -153,7 +155,7 @@ def is_intact(run: Run, connection: Connection) -> bool:
         return (
             live is not None
             and _is_whole(database, live)
-            and _count(database, live) == record.counts.get("in_database")
+            and _count(database, live.name, live.kind) == record.counts.get("in_database")
         )
 
 
@@ -174,21 +176,22 @@ def _recorded(
             run.update(previous=live)
         with run.step("publish"):
             result = write(database, live)
-        now = publication(database, name)
-        counts = {"written": result.written, "in_database": _count(database, now) if now else 0}
+        # A refresh may write only some of its vectors, and a link that is given twice is kept once.
+        exact = run.record.command != "refresh" and result.kind != "links"
+        held = result.written if exact else _count(database, name, result.kind)
     run.update(
         published=datetime.now(UTC),
         by_hand=by_hand or run.record.by_hand,
-        counts=counts,
+        counts={"written": result.written, "in_database": held},
         reports={"publish": result.as_dict()},
     )
     return result
 
 
-def _count(database: Database, live: Publication) -> int:
-    if live.kind == "links":
-        return len(removal.find_published(open_scanner(database), live.name, live.kind))
-    held = f"n.{quote(live.name)} IS NOT NULL AND {Marks(live.name, live.kind).mark} IS NOT NULL"
+def _count(database: Database, name: str, kind: Kind) -> int:
+    if kind == "links":
+        return len(removal.find_published(open_scanner(database), name, kind))
+    held = f"n.{quote(name)} IS NOT NULL AND {Marks(name, kind).mark} IS NOT NULL"
     return database.read(f"MATCH (n) WHERE {held} RETURN count(n)")[0][0]
 
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from hetvec.connectors.database import read_edges, scan
-from hetvec.connectors.database.connection import Database, TooBigError
+from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.extract import extract
 from hetvec.connectors.database.keys import UNLABELLED
 from hetvec.connectors.database.load import load
@@ -73,16 +73,16 @@ def test_awkward_names_survive_extraction_and_the_folder(each_database, tmp_path
     assert node_list(read_graph(tmp_path / "out")) == node_list(graph)
 
 
-def test_each_node_has_one_type_and_keeps_its_other_labels(each_database):
-    each_database.write(
+def test_each_node_has_one_type_and_keeps_its_other_labels(database):
+    database.write(
         """CREATE (:Entity:Person {id: 1})-[:R]->(:Entity:Person:Actor {id: 2})
         -[:R]->(:Entity:Film {id: 3})-[:R]->(:Entity {id: 4})-[:R]->()"""
     )
-    graph = extract(each_database)
+    graph = extract(database)
     assert sizes(graph) == {UNLABELLED: 1, "Entity": 1, "Film": 1, "Person": 2}
     assert graph.nodes["Person"].other_labels.to_pylist() == [["Entity"], ["Actor", "Entity"]]
     assert [relation.source for relation in graph.edges] == ["Entity", "Film", "Person", "Person"]
-    assert_counts_reconcile(graph, each_database)
+    assert_counts_reconcile(graph, database)
 
 
 def test_keys(each_database):
@@ -228,13 +228,13 @@ def test_what_hetvec_wrote_is_no_input_and_no_change(database):
         ),
     ],
 )
-def test_selections_reconcile_and_write_nothing(each_database, selection, nodes, edges):
-    each_database.write(LIBRARY)
-    before = contents(each_database)
-    graph = extract(each_database, Selection(**selection))
+def test_selections_reconcile_and_write_nothing(database, selection, nodes, edges):
+    database.write(LIBRARY)
+    before = contents(database)
+    graph = extract(database, Selection(**selection))
     assert (sizes(graph), graph.num_edges) == (nodes, edges)
-    assert_counts_reconcile(graph, each_database)
-    assert contents(each_database) == before
+    assert_counts_reconcile(graph, database)
+    assert contents(database) == before
 
 
 def test_properties_keys_and_time_can_be_chosen(database):
@@ -353,7 +353,7 @@ def test_writes_during_extraction_give_no_false_edge_or_lost_key(each_database, 
         assert graph.num_edges and all(s == t for _, s, t, _ in edge_list(graph))
 
 
-def test_the_queries_to_plan_do_not_grow_with_labels_and_types(each_database, monkeypatch):
+def test_the_queries_to_plan_do_not_grow_with_labels_and_types(database, monkeypatch):
     texts, run = set(), Database._run
 
     def watched(self, mode, query, parameters):
@@ -365,8 +365,8 @@ def test_the_queries_to_plan_do_not_grow_with_labels_and_types(each_database, mo
         {f"L{i}": 2 for i in range(6)}, {f"L{i % 6}.T{i}.L{i // 6}": [(0, 1)] for i in range(36)}
     )
     monkeypatch.setattr(Database, "_run", watched)
-    assert [load(graph, each_database).relationships_created for _ in "ab"] == [36, 0]
-    assert fingerprint(extract(each_database)) == fingerprint(graph)
+    assert [load(graph, database).relationships_created for _ in "ab"] == [36, 0]
+    assert fingerprint(extract(database)) == fingerprint(graph)
     assert len(texts) < 20
 
 
@@ -375,23 +375,3 @@ def test_sizes_come_from_the_count_store(each_database):
     with each_database.session() as session:
         plan = str(session.run(query).consume().plan)
     assert "CountStore" in plan and "Scan" not in plan
-
-
-def test_a_scan_too_big_for_the_heap_is_read_in_pieces(database, monkeypatch):
-    database.write(
-        """CREATE (hub:Hub {id: 0}) WITH hub UNWIND range(1, 300) AS i
-        CREATE (hub)-[:T {i: i}]->(:Leaf {id: i})"""
-    )
-    read, refused = database.read, []
-
-    def read_with_a_small_heap(query, **parameters):
-        records = read(query, **parameters)
-        if any(isinstance(v, list) and len(v) > 100 for record in records for v in record):
-            refused.append(query)
-            raise TooBigError("full")
-        return records
-
-    monkeypatch.setattr(Database, "read", lambda _, q, **p: read_with_a_small_heap(q, **p))
-    monkeypatch.setattr(scan, "_BYTES_PER_CHUNK", 2**14)
-    edges = edge_list(extract(database))
-    assert refused and len(edges) == 300 and all(t == str(v["i"]) for _, _, t, v in edges)

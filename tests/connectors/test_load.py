@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -47,6 +47,9 @@ def test_loading_twice_changes_nothing(each_database):
         stars=[1.0, 1.0, float("nan"), None],
         note=["007", "NULL", None, "3"],
         tags=[[1, 2], [], None, [3]],
+        at=[datetime(2020, 1, 2, 3, tzinfo=UTC)] * 4,
+        clock=[time(10, 30)] * 4,
+        watched=[timedelta(days=1, minutes=90)] * 4,
     )
     load(graph, each_database)
     before = contents(each_database)

@@ -13,6 +13,12 @@ from hetvec.graph.graph import Key
 from hetvec.graph.names import words
 
 
+def is_own_name(label: str, name: str) -> bool:
+    """Whether a property names the node itself: a Product's productName, but no shipName."""
+    *before, last = words(name)
+    return last in ("name", "title") and before in ([], words(label))
+
+
 def key_candidates(label: str, names: Collection[str], constrained: Iterable[Names]) -> list[Names]:
     """Possible keys, best first. A property that is unique by chance, like a score, is none."""
 
@@ -20,7 +26,7 @@ def key_candidates(label: str, names: Collection[str], constrained: Iterable[Nam
         *before, last = words(name)
         if last in IDENTIFIER_WORDS:
             return 0 if name == "id" else 1 if before in ([], words(label)) else 2
-        return 3 if last in ("name", "title") and before in ([], words(label)) else 4
+        return 3 if is_own_name(label, name) else 4
 
     def order(key: Names) -> tuple[int, int, Names]:
         return len(key), rank(key[0]), key

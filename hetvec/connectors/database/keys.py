@@ -98,7 +98,6 @@ def _encode(types: Sequence[str], values: Sequence[Any]) -> str | None:
 
 
 def _item(kind: str, value: Any) -> str | int | float | None:
-    value = value.to_native() if hasattr(value, "to_native") else value
     fits = (str, int, float) if kind == "mixed" else (_CLASSES[kind],)
     if type(value) not in fits or (isinstance(value, float) and not math.isfinite(value)):
         return None

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -87,7 +87,7 @@ UNREADABLE = pa.int8()
 
 def _date_time(value: time.DateTime) -> Any:
     native = value.to_native()
-    return native.astimezone(UTC) if native.tzinfo else native
+    return native.astimezone(datetime.UTC) if native.tzinfo else native
 
 
 def _seconds(value: time.Duration) -> float:
@@ -105,6 +105,10 @@ def _conversions() -> list[tuple[type, Callable[[Any], Any]]]:
         (time.DateTime, _date_time),
         (time.Time, time.Time.iso_format),
         (time.Duration, _seconds),
+        # What a load is about to store must compare equal to what it stored before.
+        (datetime.date, lambda value: value),
+        (datetime.time, lambda value: time.Time.from_native(value).iso_format()),
+        (datetime.timedelta, datetime.timedelta.total_seconds),
         (spatial.Point, list),
         (vector.Vector, vector.Vector.to_native),
         (bytes, bytes),

@@ -83,7 +83,7 @@ def build_indexes(lease: Lease, wanted: Collection[VectorIndex]) -> None:
             if not waiting:
                 return
             time.sleep(pause)
-            pause = min(1.5 * pause, 0.1)
+            pause = min(1.5 * pause, 0.25)
 
 
 def _create(lease: Lease, indexes: list[VectorIndex]) -> None:

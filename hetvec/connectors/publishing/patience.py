@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from neo4j.exceptions import DriverError, Neo4jError
+from neo4j.exceptions import DriverError, IncompleteCommit, Neo4jError
 
 from hetvec.connectors.database.connection import QueryError, TooBigError
 from hetvec.errors import DatabaseError, PublishError
@@ -63,4 +63,7 @@ def _passes(error: Exception) -> bool:
     if isinstance(error, QueryError) and error.code.endswith("EntityNotFound"):
         return True
     cause = error.__cause__
+    # The server went away during a commit, which may have happened. Our writes are safe to repeat.
+    if isinstance(cause, IncompleteCommit):
+        return True
     return isinstance(cause, Neo4jError | DriverError) and cause.is_retryable()

@@ -80,13 +80,16 @@ class Publication:
         return asdict(self) | {"keys": json.dumps(self.keys), "busy": None}
 
 
-def publications(database: Database) -> list[Publication]:
-    """Every publication in the database, by name."""
-    return _read(database, None)
+def publications(database: Database, name: str | None = None) -> list[Publication]:
+    """Every publication in the database, in order of name, or only the one with this name."""
+    # A node with no run is only a lease.
+    stored = [x for x in publication_nodes(database) if x.keys() & {"run", "pending_run"}]
+    found = [_parse(each) for each in stored if name in (None, each["name"])]
+    return sorted(found, key=lambda each: each.name)
 
 
 def publication(database: Database, name: str) -> Publication | None:
-    return next(iter(_read(database, name)), None)
+    return next(iter(publications(database, name)), None)
 
 
 def record_of(database: Database, name: str, kind: Kind) -> Publication:
@@ -111,13 +114,6 @@ def index_name(label: str, property_: str) -> str:
         return plain
     legible = "".join(letter for letter in plain if f"_{letter}".isidentifier())
     return f"{legible}_{sha256(f'{len(label)} {plain}'.encode()).hexdigest()[:8]}"
-
-
-def _read(database: Database, name: str | None) -> list[Publication]:
-    # A node with no run is only a lease.
-    stored = [x for x in publication_nodes(database) if x.keys() & {"run", "pending_run"}]
-    found = [_parse(each) for each in stored if name in (None, each["name"])]
-    return sorted(found, key=lambda each: each.name)
 
 
 def _parse(stored: Mapping[str, Any]) -> Publication:

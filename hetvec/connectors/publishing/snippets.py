@@ -1,16 +1,16 @@
 """Vector queries to print, which run as they are pasted."""
 
-from collections.abc import Sequence
+from collections import Counter
 from typing import Any
 
 from hetvec.connectors.database.connection import Database
-from hetvec.connectors.database.keys import database_label
+from hetvec.connectors.database.key_choice import is_own_name
+from hetvec.connectors.database.keys import UNLABELLED, database_label, node_pattern
 from hetvec.connectors.database.quoting import literal, quote
 from hetvec.connectors.publishing.marks import nodes_of
 from hetvec.connectors.publishing.nearest import candidates, live_vectors, question
 from hetvec.connectors.publishing.record import Publication, index_name
-
-_CAPTIONS = ("name", "title")
+from hetvec.graph.naming import name_property
 
 
 def nearest_cypher(database: Database, name: str, element_id: str, label: str, k: int = 10) -> str:
@@ -43,7 +43,7 @@ def nearest_cypher(database: Database, name: str, element_id: str, label: str, k
 def example_queries(database: Database, name: str) -> list[str]:
     """For a well-connected node: the nearest of its own label, and of another."""
     live = live_vectors(database, name)
-    label, *others = live.labels
+    label, *others = _by_interest(database, live)
     rows = database.read(
         f"""
         {nodes_of(label)} n.{quote(name)} IS NOT NULL
@@ -57,6 +57,19 @@ def example_queries(database: Database, name: str) -> list[str]:
         for element_id, adjacent in rows
         for target in [label, *sorted(others, key=lambda other: other not in adjacent)[:1]]
     ]
+
+
+def _by_interest(database: Database, live: Publication) -> list[str]:
+    """The labels, first those whose nodes have names, and then those with most relationships."""
+    degrees: Counter[str] = Counter()
+    named = set()
+    for labels, names, degree in database.read(
+        f"MATCH {node_pattern('n', *live.labels)} WHERE n.{quote(live.name)} IS NOT NULL "
+        "RETURN labels(n), keys(n), sum(COUNT { (n)--() })"
+    ):
+        degrees.update(dict.fromkeys(labels or [UNLABELLED], degree))
+        named.update(label for label in labels if any(is_own_name(label, x) for x in names))
+    return sorted(live.labels, key=lambda label: (label not in named, -degrees[label]))
 
 
 def _match(database: Database, live: Publication, element_id: str) -> str:
@@ -76,11 +89,11 @@ def _is_plain(value: Any) -> bool:
 
 
 def _columns(database: Database, live: Publication, label: str) -> str:
-    sample: Sequence[str] = database.read(
+    sample = database.read(
         f"{nodes_of(label)} n.{quote(live.name)} IS NOT NULL "
         "WITH n LIMIT 100 UNWIND keys(n) AS key RETURN collect(DISTINCT key)"
     )[0][0]
     key = live.keys.get(label, [])
-    shown = dict.fromkeys([*key, *[caption for caption in _CAPTIONS if caption in sample][:1]])
+    shown = dict.fromkeys(filter(None, [*key, name_property(sorted({*sample} - {live.name}))]))
     columns = [f"n.{quote(p)} AS {quote(p)}" if p != "cosine" else "n.cosine" for p in shown]
     return ", ".join(columns if key else ["elementId(n) AS element_id", *columns])

@@ -27,8 +27,6 @@ def write_settings(folder: Path, release: str, port: int, memory: str) -> None:
         "dbms.usage_report.enabled": "false",
         "db.tx_log.preallocate": "false",
         "db.tx_log.rotation.retention_policy": "keep_none",
-        # One for each core. By default a vector index is built on a quarter of them.
-        "internal.dbms.index_population.workers": "0",
     }
     # A setting that the release does not know stops it. The quiet period delays a stop by 10 s.
     if release == LTS:

@@ -13,7 +13,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import neo4j
 import psutil
 from filelock import FileLock
 
@@ -232,6 +231,8 @@ def _free_port(preferred: int) -> int:
 
 
 def _answers(status: ServerStatus) -> bool:
+    import neo4j  # Here, so that `db status` and `db stop` load no driver.
+
     assert status.uri and status.password
     login = (_USERNAME, status.password)
     try:

@@ -1,13 +1,17 @@
 """What the publishing tests share: a small database, random embeddings and plain-Cypher oracles."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from hetvec.connectors.database.quoting import quote
 from hetvec.graph.embedding import Embedding
-from tests.graphs import make_graph
+from tests.graphs import clinic, make_graph
+
+DIABETES = "OMIM:125853"
 
 
 def fill(database, **sizes):
@@ -62,8 +66,22 @@ def exact(query, table, prefix, k=10, leave_out=()):
     return {ids[row]: cosines[row] for row in np.argsort(-cosines)[:k]}
 
 
+def demo_lookalike(size=120):
+    """Has the ids and names that the cookbook uses. One disease in eight passes its filter."""
+    graph = clinic(diseases=size)
+    ids = [DIABETES, *(f"{'ORPHA' if row % 8 else 'demo'}:{row}" for row in range(1, size))]
+    names = ["Fever", "Cough", "Anosmia", *map(str, range(size - 3))]
+    nodes = {
+        **graph.nodes,
+        "Disease": replace(graph.nodes["Disease"], ids=pa.array(ids)),
+        "Symptom": replace(graph.nodes["Symptom"], properties={"name": pa.array(names)}),
+    }
+    return replace(graph, nodes=nodes)
+
+
 def cookbook():
     """The Cypher blocks of docs/cypher.md, by the heading that they stand under."""
     page = (Path(__file__).parents[3] / "docs" / "cypher.md").read_text("utf-8")
     sections = (section.partition("\n") for section in page.split("\n## ")[1:])
-    return {title: re.findall(r"```cypher\n(.*?)```", text, re.S) for title, _, text in sections}
+    found = {title: re.findall(r"```cypher\n(.*?)```", text, re.S) for title, _, text in sections}
+    return {title: snippets for title, snippets in found.items() if snippets}

@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,23 +8,14 @@ from hetvec.connectors.database.load import load
 from hetvec.connectors.publishing.predictions import publish_classes, publish_links
 from hetvec.connectors.publishing.vectors import publish_vectors
 from hetvec.graph.graph import Relation
-from tests.connectors.publishing.support import by_id, cookbook, exact, random_embedding
-from tests.graphs import clinic
-
-DIABETES = "OMIM:125853"
-
-
-def demo_lookalike():
-    """Has the ids and names that the cookbook uses. One disease in eight passes its filter."""
-    graph = clinic()
-    ids = [DIABETES, *(f"{'ORPHA' if row % 8 else 'demo'}:{row}" for row in range(1, 120))]
-    names = ["Fever", "Cough", "Anosmia", *map(str, range(117))]
-    nodes = {
-        **graph.nodes,
-        "Disease": replace(graph.nodes["Disease"], ids=pa.array(ids)),
-        "Symptom": replace(graph.nodes["Symptom"], properties={"name": pa.array(names)}),
-    }
-    return replace(graph, nodes=nodes)
+from tests.connectors.publishing.support import (
+    DIABETES,
+    by_id,
+    cookbook,
+    demo_lookalike,
+    exact,
+    random_embedding,
+)
 
 
 def test_every_snippet_gives_the_right_answer(each_database):

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from threading import Barrier, Event
 
+import neo4j
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -66,10 +67,10 @@ def before_each_write(monkeypatch, action):
     """Call `action(number)` before each batch of vectors is sent."""
     write, numbers = lease.Lease.write, itertools.count()
 
-    def hooked(self, statement, parameters):
+    def hooked(self, statement, batch):
         if "setNodeVectorProperty" in statement:
             action(next(numbers))
-        return write(self, statement, parameters)
+        return write(self, statement, batch)
 
     monkeypatch.setattr(lease.Lease, "write", hooked)
 
@@ -338,6 +339,20 @@ def test_a_value_that_the_user_commits_while_we_wait_for_the_node_is_left_alone(
         user.commit()
         assert publish.result().written == 4
     assert stored(database)["disease2"] == "mine"
+
+
+def test_commits_whose_answers_are_lost_are_repeated(database, monkeypatch):
+    embedding = random_embedding(fill(database, Disease=5), 1)
+    commit, numbers = neo4j.Transaction._commit, itertools.count()
+
+    def unanswered(transaction):
+        commit(transaction)
+        if next(numbers) % 2:
+            raise neo4j.exceptions.IncompleteCommit("Failed to read from defunct connection")
+
+    monkeypatch.setattr(neo4j.Transaction, "_commit", unanswered)
+    assert publish_vectors(database, embedding, "embedding", "one").written == 5
+    assert is_whole(database, embedding, "one")
 
 
 @pytest.fixture(scope="module")

@@ -102,6 +102,18 @@ def test_printed_queries_run_as_they_are_whatever_the_names(each_database):
     assert contents(database) == before
 
 
+def test_the_printed_queries_ask_about_the_busiest_label_that_has_names(database):
+    database.write(
+        """CREATE (c:Category {id: 1, categoryName: 'Drinks'}) WITH c UNWIND [1, 2] AS i
+        CREATE (c)<-[:IN]-(p:Product {id: i, productName: 'Tea ' + i})
+        <-[:OF]-(o:Order {id: i, shipName: 'Ann'})-[:AFTER]->(o), (o)-[:BY]->(:Post)"""
+    )
+    publish_vectors(database, random_embedding(extract(database), 0), "embedding", "one")
+    within, across = map(database.read, example_queries(database, "embedding"))
+    assert [row["productName"][:3] for row in within] == ["Tea"]
+    assert [row["categoryName"] for row in across] == ["Drinks"]
+
+
 def test_nodes_with_no_label_and_no_key_can_be_queried(database):
     database.write("UNWIND range(0, 4) AS i CREATE ({tags: [i]})")
     graph = extract(database)

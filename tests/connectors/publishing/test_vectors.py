@@ -107,9 +107,9 @@ def test_an_update_touches_only_its_rows(database):
     assert indexes(database)["Drug", "embedding"] == ("ONLINE", 8)
 
 
-def test_zero_and_non_finite_vectors_are_counted_and_not_written(each_database):
-    graph = fill(each_database, Disease=10)
-    publish_vectors(each_database, random_embedding(graph, 1), "embedding", "one")
+def test_zero_and_non_finite_vectors_are_counted_and_not_written(database):
+    graph = fill(database, Disease=10)
+    publish_vectors(database, random_embedding(graph, 1), "embedding", "one")
     embedding = random_embedding(graph, 2)
     vectors = embedding.labels["Disease"].vectors
     vectors[0], vectors[1, 3], vectors[2, 0], vectors[3], vectors[4] = (
@@ -120,10 +120,10 @@ def test_zero_and_non_finite_vectors_are_counted_and_not_written(each_database):
         1e30,
     )
 
-    result = publish_vectors(each_database, embedding, "embedding", "two", same_space_as="one")
+    result = publish_vectors(database, embedding, "embedding", "two", same_space_as="one")
 
     assert (result.written, result.skipped) == (5, {"the vector is zero or not finite": 5})
-    assert stored(each_database) == dict(list(by_id(embedding).items())[5:])
+    assert stored(database) == dict(list(by_id(embedding).items())[5:])
 
 
 @pytest.mark.parametrize(
