@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, Ty
 
 from pydantic import BaseModel, BeforeValidator
 
+from hetvec.errors import SettingsError
+
 if TYPE_CHECKING:
     import numpy as np
 
@@ -44,6 +46,10 @@ class Compute:
     deterministic: bool = False
     checkpoint: Path | None = None
     workers: int = 1
+
+    def __post_init__(self) -> None:
+        if self.seed < 0:
+            raise SettingsError(f"The seed must be 0 or more, not {self.seed}.")
 
 
 class Method(Generic[ConfigT]):

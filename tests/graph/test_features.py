@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.sparse import issparse, vstack
+from scipy.sparse import issparse
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 
 from hetvec.errors import InputError, SettingsError
@@ -146,7 +146,7 @@ def test_a_sentence_model_knows_synonyms():
 
 @given(st.lists(st.none() | st.text("aΣß İ_1,\t\u00a0"), min_size=1))
 def test_words_are_counted_as_the_hasher_counts_whole_texts(texts):
-    counts = vstack(list(_word_counts(pa.array(texts, pa.string()))))
+    counts = _word_counts(pa.array(texts, pa.string()))
     hasher = HashingVectorizer(token_pattern=r"\w+", alternate_sign=False, norm=None)
     assert not (counts != hasher.transform([text or "" for text in texts])).nnz
 
@@ -155,7 +155,7 @@ def test_a_preview_chooses_as_a_fit_does_though_words_recur_only_late():
     graph = items(
         late=[f"w{min(row, 1100)}" for row in range(1200)],
         early=[f"w{row} x{row % 2}" for row in range(1200)],
-        never=[f"w{row}" for row in range(1200)],
+        never=[f"w{row}" if row < 50 else None for row in range(1200)],
     )
     preview, whole = FeatureEncoder.preview(graph), FeatureEncoder.fit(graph)
     assert preview.skipped.keys() == whole.skipped.keys() == {"Item.never"}

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from hetvec.errors import SettingsError
 from hetvec.graph.embedding import unit_rows
 from hetvec.models import registry
 from hetvec.models.base import Compute, Embedder
@@ -79,3 +80,8 @@ def test_new_nodes_land_among_their_group_in_the_live_space(name):
     assert live.to_table().to_pylist() == before
     closest = (diseases(added)[new] @ diseases(live)[~new].T).argmax(axis=1)
     assert np.mean(GROUPS[~new][closest] == GROUPS[new]) > 0.8
+
+
+def test_a_negative_seed_is_refused():
+    with pytest.raises(SettingsError, match="seed must be 0 or more, not -1"):
+        Compute(seed=-1)

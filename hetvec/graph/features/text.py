@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -22,6 +23,7 @@ MAX_WORDS = 16384
 _BUCKETS = 2**20
 _CHUNK = 50_000
 _WORD = re.compile(r"\w+")
+_counted: dict[int, csr_array] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +36,7 @@ class HashedText(ColumnEncoder):
 
     @classmethod
     def fit(cls, column: pa.Array) -> HashedText | None:
-        texts_with = np.zeros(_BUCKETS, np.int64)
-        for counts in _word_counts(column):
-            texts_with += np.bincount(counts.indices, minlength=_BUCKETS)
+        texts_with = np.bincount(_word_counts(column).indices)
         recurring = np.flatnonzero((texts_with > 1) & (texts_with < len(column)))
         buckets = recurring[np.argsort(-texts_with[recurring], kind="stable")[:MAX_WORDS]]
         idf = 1 + np.log(len(column) / texts_with[buckets])
@@ -49,7 +49,7 @@ class HashedText(ColumnEncoder):
     accepts = staticmethod(is_string)
 
     def encode(self, column: pa.Array) -> Matrix:
-        weights = vstack([counts[:, self.buckets] for counts in _word_counts(column)], "csr")
+        weights = _word_counts(column)[:, self.buckets]
         weights.data = (1 + np.log(weights.data)) * self.idf[weights.indices]
         lengths = np.sqrt(weights.power(2).sum(axis=1))
         weights.data /= np.repeat(lengths, np.diff(weights.indptr))
@@ -103,7 +103,15 @@ def _buckets(text: str) -> list[int]:
     return [abs(mmh3.hash(word)) % _BUCKETS for word in _WORD.findall(text.lower())]
 
 
-def _word_counts(column: pa.Array) -> Iterator[csr_array]:
+def _word_counts(column: pa.Array) -> csr_array:
+    """[texts, buckets], kept while the column lives: a task fits and encodes it twice each."""
+    if id(column) not in _counted:
+        _counted[id(column)] = vstack(list(_chunk_counts(column)), "csr")
+        weakref.finalize(column, _counted.pop, id(column), None)
+    return _counted[id(column)]
+
+
+def _chunk_counts(column: pa.Array) -> Iterator[csr_array]:
     yield csr_array((0, _BUCKETS), dtype=np.float32)
     for start in range(0, len(column), _CHUNK):
         # Hashing is done in Python, so each distinct run between spaces is hashed only once.
