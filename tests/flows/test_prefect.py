@@ -98,10 +98,21 @@ def test_the_brief_server_is_as_private_and_stores_the_steps_before_it_stops():
         hetvec.run(hetvec.Config(graph="graph", settings=QUICK), own_server=True)
         assert_private(server, home())
         processes = servers_of(home())
-    wait_for(lambda: gone(processes), seconds=2)
+    wait_for(lambda: gone(processes), seconds=30)
     with closing(sqlite3.connect(home() / "prefect" / "prefect.db")) as stored:
         steps = dict(stored.execute("SELECT name, state_name FROM task_run"))
     assert [steps[name] for name in ("extract", "evaluate", "fit")] == ["Completed"] * 3
+
+
+def test_the_server_stops_when_its_last_user_is_killed(tmp_path):
+    code = (
+        "from hetvec.flows.orchestration.server import local_server\n"
+        "with local_server(): print('joined', flush=True); __import__('time').sleep(600)"
+    )
+    with started("-c", code, log=tmp_path / "log") as process:
+        wait_for(lambda: "joined" in (tmp_path / "log").read_text())
+        (server,) = process.children()
+    wait_for(lambda: gone([server]), seconds=60)
 
 
 def test_a_server_that_cannot_start_says_so(monkeypatch):

@@ -12,13 +12,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Thread
 from urllib.request import ProxyHandler, build_opener
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from hetvec.errors import RunError
 from hetvec.flows.store import disk
@@ -56,9 +56,9 @@ class ServerFolder:
     def is_open(self) -> bool:
         return self.address.exists() and disk.is_locked(self.alive)
 
-    def close_if_unused(self) -> None:
-        with FileLock(self.door):
-            for user in list((self.path / "users").iterdir()):
+    def close_if_unused(self, wait: bool = True) -> None:
+        with suppress(Timeout), FileLock(self.door, blocking=wait):
+            for user in list(self.path.glob("users/*")):
                 if disk.is_locked(user):
                     return
                 user.unlink(missing_ok=True)

@@ -39,13 +39,13 @@ def _settings(folder: ServerFolder, url: str) -> dict[str, str]:
     }
 
 
-async def _prepare_database(file: Path, downloads: Path | None) -> None:
+async def _prepare_database(file: Path, caches: Path | None) -> None:
     """Making an empty database takes Prefect over a hundred migrations, so one is cached."""
     from prefect import __version__
     from prefect.server.database import provide_database_interface
 
     with FileLock(file.with_suffix(".lock")):
-        empty = downloads / f"prefect-{__version__}.db" if downloads and not file.exists() else None
+        empty = caches / f"prefect-{__version__}.db" if caches and not file.exists() else None
         if empty and empty.exists():
             with disk.writing(file) as draft:
                 shutil.copyfile(empty, draft)
@@ -64,11 +64,11 @@ def _stop_when_unused(folder: ServerFolder, serving: list[Any]) -> None:
     while folder.address.exists():
         time.sleep(POLL_SECONDS)
         # Users close the server as they leave, so this only finds those that were killed.
-        if time.monotonic() > checked + 1 and not disk.is_locked(folder.door):
-            folder.close_if_unused()
+        if time.monotonic() > checked + 1:
+            folder.close_if_unused(wait=False)  # Who holds the door may be waiting for our end.
             checked = time.monotonic()
-    for server in serving:
-        server.should_exit = True
+    if serving:  # Before that, nothing has touched the database.
+        serving[0].should_exit = True
         time.sleep(STOP_SECONDS)
     os._exit(0)
 
@@ -80,13 +80,13 @@ async def _main(folder: ServerFolder) -> None:
         draft.write_text(url)
     serving: list[Any] = []
     Thread(target=_stop_when_unused, args=(folder, serving), daemon=True).start()
-    downloads = None
+    caches = None
     with suppress(OSError):
-        downloads = cache()
+        caches = cache()
     os.chdir(folder.path)  # Away from the user's .env and prefect.toml.
     os.environ.update(_settings(folder, url))
 
-    gc.disable()  # A fifth of the start would go to searching what is imported for garbage.
+    gc.disable()  # Or it would search what is imported for garbage, again and again.
     import uvicorn
     from prefect.server.api.server import create_app
 
@@ -94,7 +94,7 @@ async def _main(folder: ServerFolder) -> None:
     gc.freeze()
     gc.enable()
     serving.append(uvicorn.Server(uvicorn.Config(application, log_level="warning")))
-    await _prepare_database(folder.path.parent / "prefect.db", downloads)
+    await _prepare_database(folder.path.parent / "prefect.db", caches)
     await serving[0].serve([listener])
 
 
