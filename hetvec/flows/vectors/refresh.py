@@ -68,9 +68,10 @@ def place_changed(run: Run, graph: Graph, compute: Compute) -> None:
     method, live = embedder_of(run.record, compute), base.embedding()
     merge = run.record.config.get("merge", {})
     changed = changed_nodes(*(_read_by(method, each, merge) for each in (graph, base.graph())))
-    for label, nodes in graph.nodes.items():
-        part = live.labels.get(label)
-        changed[graph.span(label)] |= part.nodes.rows_of(nodes.ids) < 0 if part else True
+    known = np.zeros(graph.num_nodes, bool)
+    for label in graph.nodes.keys() & live.labels.keys():
+        known[graph.span(label)] = live.labels[label].nodes.rows_of(graph.nodes[label].ids) >= 0
+    changed |= ~known
     placed = Embedding({})
     if changed.any():
         check_memory(method, graph, tables=1)
@@ -81,7 +82,7 @@ def place_changed(run: Run, graph: Graph, compute: Compute) -> None:
         run.save_embedding(replace(placed, state={}), PLACED)
     run.save_embedding(whole)
     counts = {"vectors": len(whole), "without_vector": graph.num_nodes - len(whole)}
-    counts |= {PLACED: len(placed), "first_vectors": _count_unknown(placed, live)}
+    counts |= {PLACED: len(placed), "first_vectors": len(whole) - int(known.sum())}
     run.update(counts=counts, reports={"fit": dict(placed.report)})
 
 
@@ -135,15 +136,6 @@ def _digests(graph: Graph, shared: dict[str, np.ndarray]) -> dict[str, np.ndarra
         np.add.at(digests[relation.source], edges.source, hashes)
         np.add.at(digests[relation.target], edges.target, hashes)
     return digests
-
-
-def _count_unknown(placed: Embedding, live: Embedding) -> int:
-    return sum(
-        int((live.labels[label].nodes.rows_of(part.nodes.ids) < 0).sum())
-        if label in live.labels
-        else len(part.nodes)
-        for label, part in placed.labels.items()
-    )
 
 
 def _merged(live: Embedding, placed: Embedding, graph: Graph) -> Embedding:

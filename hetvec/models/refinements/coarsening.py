@@ -12,9 +12,9 @@ def hierarchy(matrix: csr_array, smallest: int) -> list[tuple[np.ndarray, csr_ar
     levels = []
     matrix = merged(matrix, np.arange(matrix.shape[0]))
     while np.count_nonzero(np.diff(matrix.indptr)) > smallest:
-        stars = collapse_stars(matrix)
+        stars = _groups(matrix, by_hub=True)
         matrix = merged(matrix, stars)
-        pairs = collapse_edges(matrix)
+        pairs = _groups(matrix, by_hub=False)
         matrix = merged(matrix, pairs)
         if matrix.nnz:
             levels.append((pairs[stars], matrix))
@@ -29,17 +29,10 @@ def merged(matrix: csr_array, groups: np.ndarray) -> csr_array:
     return csr_array((edges.data[apart], (rows[apart], columns[apart])), shape=(size, size))
 
 
-def collapse_stars(matrix: csr_array) -> np.ndarray:
-    """Each node's group, where nodes pair up that are tied most closely to the same neighbour."""
-    return _groups(matrix, by_hub=True)
-
-
-def collapse_edges(matrix: csr_array) -> np.ndarray:
-    """Each node's group, where the pairs of a maximal matching merge."""
-    return _groups(matrix, by_hub=False)
-
-
 def _groups(matrix: csr_array, by_hub: bool) -> np.ndarray:
+    """Each node's group, where the pairs of a maximal matching merge, or `by_hub` those that are
+    tied most closely to the same neighbour.
+    """
     strengths = matrix.sum(axis=1)
     # An edge to a node that has few others says most.
     ties = matrix.data / strengths[matrix.indices]

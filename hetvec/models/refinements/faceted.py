@@ -20,14 +20,18 @@ def shares_of(owners: np.ndarray, masses: np.ndarray) -> np.ndarray:
     return (masses / np.bincount(owners, masses)[owners]).astype(np.float32)
 
 
+def averaging(graph: Graph, owners: np.ndarray, shares: np.ndarray) -> csr_array:
+    """The matrix that gives each node the mean of its rows."""
+    return csr_array((shares, (owners, np.arange(len(owners)))), (graph.num_nodes, len(owners)))
+
+
 def with_facets(
     graph: Graph, model: SkipGram, facets: Facets, report: Mapping[str, Any]
 ) -> Embedding:
     """Each node at the mean of its facets, by their shares. Those hold rows of the model's tables,
     and are stored as `space` publishes a node's.
     """
-    rows = np.arange(len(facets.owners))
-    mean = csr_array((facets.shares, (facets.owners, rows)), shape=(graph.num_nodes, len(rows)))
+    mean = averaging(graph, facets.owners, facets.shares)
     vectors, context = multiply(mean, facets.vectors), multiply(mean, facets.context)
     offsets = facets.vectors - vectors[facets.owners]
     whole = replace(model, vectors=vectors, context=context)

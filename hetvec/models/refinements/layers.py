@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 from scipy.sparse import block_diag, csr_array
 
 from hetvec.graph.embedding import Embedding
@@ -12,9 +11,10 @@ from hetvec.graph.graph import Graph
 from hetvec.models.adjacency import adjacency
 from hetvec.models.base import Compute
 from hetvec.models.refinements import rounds
-from hetvec.models.refinements.faceted import shares_of, with_facets
+from hetvec.models.refinements.faceted import averaging, shares_of, with_facets
 from hetvec.models.refinements.multiplex import MultiplexConfig
-from hetvec.models.walks.skipgram import make_noise, over_rows, sample_noise
+from hetvec.models.sparse import multiply, multiply_add
+from hetvec.models.walks.skipgram import make_noise, sample_noise
 from hetvec.models.walks.walker import uniform_walks
 
 
@@ -46,13 +46,13 @@ def embed(graph: Graph, config: MultiplexConfig, compute: Compute) -> Embedding:
     del pooled, shared
 
     shares, count = shares_of(owners, matrix.sum(axis=1)), rounds.walk_count(config, walks)
-    copies = np.argsort(owners, kind="stable")
-    firsts = np.searchsorted(owners[copies], np.arange(graph.num_nodes + 1))
+    to_nodes = averaging(graph, owners, shares)
+    to_copies = to_nodes.sign().T.tocsr()
 
     def tie(part: range) -> None:
         kept = (1 - config.tie) ** (1 - part.start / count)
         for table in (model.vectors, model.context):
-            over_rows(range(graph.num_nodes), _shrink_offsets, table, firsts, copies, shares, kept)
+            multiply_add(table, to_copies, multiply(to_nodes, table), 1 - kept, keep=kept)
 
     report = rounds.train_in_rounds(model, walks, count, compute, tie)
     note = "`hetvec facets` writes each node's vector in each relationship type."
@@ -60,26 +60,3 @@ def embed(graph: Graph, config: MultiplexConfig, compute: Compute) -> Embedding:
     tables = (table[:, : config.dim] for table in (model.vectors, model.context))
     facets = Facets("layer", names, owners, layers, shares, *tables)
     return with_facets(graph, model, facets, report)
-
-
-@njit(nogil=True, cache=True, fastmath=True)
-def _shrink_offsets(
-    table: np.ndarray,
-    firsts: np.ndarray,
-    copies: np.ndarray,
-    shares: np.ndarray,
-    kept: float,
-    start: int,
-    stop: int,
-) -> None:
-    mean, scale = np.empty(table.shape[1], np.float32), np.float32(kept)
-    for node in range(start, stop):
-        rows = copies[firsts[node] : firsts[node + 1]]
-        if len(rows) > 1:
-            mean[:] = 0
-            for row in rows:
-                for d in range(len(mean)):
-                    mean[d] += shares[row] * table[row, d]
-            for row in rows:
-                for d in range(len(mean)):
-                    table[row, d] = mean[d] + scale * (table[row, d] - mean[d])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from hetvec.models.base import Embedder
 from hetvec.models.walks.base import PlainWalkConfig, WalkEmbedder
 
 if TYPE_CHECKING:
@@ -41,9 +42,7 @@ class DeepWalk(WalkEmbedder[DeepWalkConfig]):
         return HierarchicalSkipGram if self.config.hierarchical_softmax else super().model_class()
 
     def extend(self, graph: Graph, live: Embedding, changed: np.ndarray) -> Embedding:
-        from hetvec.models.folding import fold_in
-
         if self.config.hierarchical_softmax:
             # The tree belongs to the graph that it was built on, and is not kept.
-            return fold_in(graph, live, changed, self.config.weight)
+            return Embedder.extend(self, graph, live, changed)
         return super().extend(graph, live, changed)

@@ -4,7 +4,7 @@ After t -> v, a neighbour x of v is drawn by weight and kept with a chance in pr
 if it is t, 1 if it is joined to t, and otherwise 1 / q.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -40,16 +40,8 @@ def second_order_walks(matrix: csr_array, length: int, p: float, q: float, seed:
     shares = np.empty(0, np.float32)
     if len(plain.neighbours.accept):
         shares = matrix.data / np.repeat(matrix.sum(axis=1), np.diff(matrix.indptr))
-    return SecondOrderWalks(
-        starts=plain.starts,
-        length=length,
-        seed=plain.seed,
-        neighbours=plain.neighbours,
-        step_bases=plain.step_bases,
-        shares=shares,
-        p=p,
-        q=q,
-    )
+    inherited = {each.name: getattr(plain, each.name) for each in fields(GraphWalks)}
+    return SecondOrderWalks(**inherited, shares=shares, p=p, q=q)
 
 
 @inlined
