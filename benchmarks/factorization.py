@@ -17,19 +17,18 @@ import pyarrow as pa
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import print_row, public_graph, timed
+from benchmarks.embedders import embedder
 from benchmarks.node_labels import logistic_weights, micro_f1, ten_folds
 from hetvec.graph.embedding import unit_rows
 from hetvec.graph.folder import write_graph
 from hetvec.graph.graph import Edges, Graph, Nodes, Relation
-from hetvec.models import registry
-from hetvec.models.base import Compute, Embedder
 
 METHODS = ("prone", "netmf", "netsmf", "fastrp")
 
 
 def embedded(name, graph, device, seed=0, **settings):
     """The vectors in the graph's order, and the seconds that the fit took."""
-    method = registry.create(name, Embedder, settings, Compute(seed, device))
+    method = embedder(name, seed, device, **settings)
     embedding, seconds = timed(lambda: method.embed(graph))
     return embedding.on(graph)[0], seconds
 

@@ -11,11 +11,10 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import power_law_graph, print_row, public_graph, timed
+from benchmarks.embedders import embedder
 from benchmarks.node_labels import micro_f1
 from hetvec.graph.embedding import most_similar, unit_rows
 from hetvec.graph.graph import Edges
-from hetvec.models import registry
-from hetvec.models.base import Compute, Embedder
 from hetvec.models.ranking import filtered_ranks
 from hetvec.models.threads import thread_count
 
@@ -23,8 +22,8 @@ from hetvec.models.threads import thread_count
 TRAIN_SHARES = {"ppi": 0.5, "blogcatalog": 0.5, "dblp_prone": 0.05}
 
 
-def method(device, seed=0, deterministic=False, **settings):
-    return registry.create("metapath2vec", Embedder, settings, Compute(seed, device, deterministic))
+def method(device, seed=0, **settings):
+    return embedder("metapath2vec", seed, device, **settings)
 
 
 def node_labels(graph):
@@ -159,7 +158,7 @@ def quality(device):
         print_row(name, seconds, score)
 
 
-def treats_mrr(whole, embedder, seed):
+def treats_mrr(whole, fit, seed):
     """Hide a fifth of TREATS, and rank all drugs for each hidden edge's disease.
 
     The result is the MRR by cosine with the drugs' contexts, with their vectors, and by degree.
@@ -168,7 +167,7 @@ def treats_mrr(whole, embedder, seed):
     edges, known = whole.edges[relation], whole.matrix(relation).T.tocsr()
     hidden = np.random.default_rng(seed).random(len(edges)) < 0.2
     graph = whole.with_edges(relation, edges.where(~hidden))
-    embedding, drugs = embedder.embed(graph), graph.span(relation.source)
+    embedding, drugs = fit.embed(graph), graph.span(relation.source)
     queries = embedding.on(graph)[0][graph.span(relation.target)]
     tables = [unit_rows(embedding.on(graph, context)[0][drugs]) for context in (True, False)]
     degrees = graph.matrix(relation).sum(axis=1)

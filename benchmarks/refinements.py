@@ -16,17 +16,12 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import hetvec
 from benchmarks.common import print_row, public_graph, timed
+from benchmarks.embedders import embedder
 from benchmarks.held_links import auc_and_mrr, by_degree, hide, products
 from benchmarks.node_labels import micro_f1
 from hetvec.graph.embedding import unit_rows
 from hetvec.graph.facets import Facets
 from hetvec.graph.graph import Edges, Graph, Nodes, Relation
-from hetvec.models import registry
-from hetvec.models.base import Compute, Embedder
-
-
-def embedder(name, **settings):
-    return registry.create(name, Embedder, settings, Compute(device="cpu"))
 
 
 def tables(embedding, graph):

@@ -18,12 +18,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import power_law_graph, print_row, public_graph, timed
+from benchmarks.embedders import embedder
 from benchmarks.metapath2vec import gensim_vectors, node_labels, treats_mrr
 from benchmarks.node_labels import micro_f1, ten_folds
 from hetvec.graph.embedding import unit_rows
-from hetvec.models import registry
 from hetvec.models.adjacency import adjacency
-from hetvec.models.base import Compute, Embedder
 from hetvec.models.threads import thread_count
 
 # Micro-F1 with 90% of the labels, from CogDL's leaderboard of February 2021. node2vec's p and q
@@ -43,14 +42,10 @@ WALKS, LENGTH, WINDOW, P, Q = 10, 40, 10, 0.5, 2.0
 RACE = {"walks_per_node": WALKS, "walk_length": LENGTH, "window": WINDOW}
 
 
-def method(name, seed=0, **settings):
-    return registry.create(name, Embedder, settings, Compute(seed, "cpu"))
-
-
 def timed_vectors(name, graph, **settings):
     """Vectors in the graph's order and the seconds they took, with kernels loaded beforehand."""
-    method(name, **settings).embed(power_law_graph(100, 2000))
-    embedding, seconds = timed(lambda: method(name, **settings).embed(graph))
+    embedder(name, **settings).embed(power_law_graph(100, 2000))
+    embedding, seconds = timed(lambda: embedder(name, **settings).embed(graph))
     return embedding.on(graph)[0], seconds
 
 
@@ -91,14 +86,14 @@ def typed():
         graph = public_graph(data)
         # A paper's venue is its class.
         graph = replace(graph, edges={r: e for r, e in graph.edges.items() if "Venue" not in r})
-        tables = (method(name, **settings).embed(graph).on(graph)[0] for name, settings in rivals)
+        tables = (embedder(name, **settings).embed(graph).on(graph)[0] for name, settings in rivals)
         classes = graph.nodes[label].properties["label"]
         scores = [
             micro_f1(unit_rows(table[graph.span(label)]), classes, 0.2, 10) for table in tables
         ]
         print_row(f"{data}, accuracy from a fifth of the labels", *scores)
     graph = public_graph("hetionet_core")
-    scores = [treats_mrr(graph, method(name, **settings), 0)[0] for name, settings in rivals]
+    scores = [treats_mrr(graph, embedder(name, **settings), 0)[0] for name, settings in rivals]
     print_row("hetionet_core, MRR of hidden TREATS", *scores)
 
 
@@ -122,7 +117,7 @@ def later():
         linked, train = np.arange(len(one)) < len(true), rng.random(len(one)) < 0.75
         scores = []
         for name in ("ctdne", "deepwalk"):
-            vectors = method(name, seed, weight="").embed(graph).on(graph)[0]
+            vectors = embedder(name, seed, weight="").embed(graph).on(graph)[0]
             products = vectors[one] * vectors[other]
             model = LogisticRegression(max_iter=500).fit(products[train], linked[train])
             scores.append(model.decision_function(products[~train]))
@@ -133,7 +128,7 @@ def later():
 def hierarchical():
     """Gensim gets our walks, and only its training is timed."""
     graph, settings = public_graph("ppi"), {**RACE, "hierarchical_softmax": True}
-    corpus = method("deepwalk", **settings).walks(graph).make(0, WALKS * graph.num_nodes)
+    corpus = embedder("deepwalk", **settings).walks(graph).make(0, WALKS * graph.num_nodes)
     ours = timed_vectors("deepwalk", graph, **settings)
     _race(graph, ours, {"gensim": lambda: gensim_vectors(corpus, graph, hs=1, negative=0)})
 
