@@ -15,7 +15,7 @@ def demo(
     from hetvec.flows.reports import outcome
 
     print(
-        f"{credit()}\n\nThe first start takes a few minutes; later ones reuse its results.",
+        f"{credit()}\n\nThe first start takes a minute or two; later ones reuse its results.",
         flush=True,
     )
     records, answers = demo()
