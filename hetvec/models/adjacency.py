@@ -39,7 +39,7 @@ def signed_adjacency(graph: Graph, weight: str = "weight", sign: str = "sign") -
 
 def pooled(graph: Graph, masses_of: Callable[[Relation], np.ndarray]) -> csr_array:
     """As `adjacency`, with the weights that a function gives each relation's edges."""
-    # Imported here, since metapath2vec reads weights from this module, and needs no scipy.
+    # Imported here, since metapath2vec reads weights from this module, and needs no matrix.
     from scipy.sparse import csr_array
 
     source, target = edge_ends(graph)

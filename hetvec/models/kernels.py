@@ -1,7 +1,7 @@
 """numba's options for code that allocates nothing, and is given its outputs and scratch space.
 
-Without reference counts and unused wrappers, it compiles in half the time. It also runs faster: the
-counts are atomic, so they keep the processor from overlapping cache misses.
+Without reference counts and unused wrappers, it compiles sooner. It also runs faster: the counts
+are atomic, so they keep the processor from overlapping cache misses.
 """
 
 from functools import partial

@@ -17,6 +17,9 @@ from hetvec.models.sparse import multiply, multiply_add
 from hetvec.models.walks.skipgram import make_noise, sample_noise
 from hetvec.models.walks.walker import uniform_walks
 
+# By default, all layers together get no more than this many times `deepwalk`'s walks.
+_MOST_WORK = 3
+
 
 def stacked_layers(
     graph: Graph, weight: str
@@ -43,9 +46,12 @@ def embed(graph: Graph, config: MultiplexConfig, compute: Compute) -> Embedding:
     groups = np.unique(layers * len(graph.nodes) + labels, return_counts=True)[1]
     model = rounds.untrained(sample_noise(walks, groups.tolist()), config, walks.seed)
     model.vectors[:], model.context[:] = shared.vectors[owners], shared.context[owners]
+    count = rounds.walk_count(config, walks)
+    if config.walks_per_node is None:
+        count = min(count, max(_MOST_WORK * rounds.walk_count(config, pooled), len(owners)))
     del pooled, shared
 
-    shares, count = shares_of(owners, matrix.sum(axis=1)), rounds.walk_count(config, walks)
+    shares = shares_of(owners, matrix.sum(axis=1))
     to_nodes = averaging(graph, owners, shares)
     to_copies = to_nodes.sign().T.tocsr()
 

@@ -26,7 +26,8 @@ class Multiplex(Embedder[MultiplexConfig]):
     Ma, Ren, Jiang, Tang and Yin, WSDM 2018, without their hierarchy of categories. Offsets are kept
     small by weight decay, `tie` of them going after a round at the full learning rate. Noise comes
     from the same layer and label. The shared vector is published, and the run keeps each layer's as
-    a facet. Time is `deepwalk`'s, times the layers that a node is in on average.
+    a facet. Time is `deepwalk`'s, times the layers that a node is in on average; by default the
+    layers share out at most three times its walks.
     """
 
     name = "multiplex"

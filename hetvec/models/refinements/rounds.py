@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from hetvec.models.base import Compute
 from hetvec.models.walks import training
 from hetvec.models.walks.base import WalkConfig
@@ -37,7 +39,9 @@ def train_in_rounds(
     model: SkipGram, walks: Corpus, count: int, compute: Compute, after: Callable[[range], Any]
 ) -> dict[str, Any]:
     """Train on `count` walks, and call `after` with the numbers of each round's."""
-    for part in pieces(range(count), -(-count // ROUNDS)):
-        report = training.train(model, walks, count, compute, part)
-        after(part)
+    # After `after` had used them, BLAS's idle threads would spin on the cores of the next round.
+    with threadpool_limits(1, "blas"):
+        for part in pieces(range(count), -(-count // ROUNDS)):
+            report = training.train(model, walks, count, compute, part)
+            after(part)
     return {"walks": count, "device": report["device"], "losses": report["losses"]}

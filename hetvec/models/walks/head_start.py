@@ -54,7 +54,7 @@ def _average(walks: GraphWalks, table: np.ndarray, out: np.ndarray) -> None:
     def add_means(bases: np.ndarray, start: int, stop: int) -> tuple[np.ndarray, int]:
         out[start:stop] = 0
         _add_means(walks.neighbours, bases, table, out, start, stop)
-        return out[start:stop].sum(axis=0), np.count_nonzero(out[start:stop].any(axis=1))
+        return out[start:stop].sum(axis=0), int(out[start:stop].any(axis=1).sum())
 
     def centre_and_scale(mean: np.ndarray, start: int, stop: int) -> None:
         rows = out[start:stop]
@@ -64,7 +64,7 @@ def _average(walks: GraphWalks, table: np.ndarray, out: np.ndarray) -> None:
 
     for nodes, bases in walks.step_bases.items():
         sums, counts = zip(*over_rows(nodes, add_means, np.array(bases)), strict=True)
-        over_rows(nodes, centre_and_scale, np.sum(sums, axis=0) / max(int(sum(counts)), 1))
+        over_rows(nodes, centre_and_scale, np.sum(sums, axis=0) / max(sum(counts), 1))
 
 
 @inlined

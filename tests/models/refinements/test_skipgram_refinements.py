@@ -291,6 +291,12 @@ def test_each_layer_has_its_own_groups_and_no_offsets_leave_one_model():
     assert min(agreement(shared, work), agreement(shared, home)) > 0.9
 
 
+@pytest.mark.parametrize(("each", "walks"), [(None, 3 * 40 * 4), (50, 10 * 50 * 4)])
+def test_many_layers_share_out_their_walks_by_default(each, walks):
+    graph = make_graph({"N": 4}, {f"N.R{layer}.N": [(0, 1), (2, 3)] for layer in range(10)})
+    assert method("multiplex", walks_per_node=each).embed(graph).report["walks"] == walks
+
+
 @pytest.mark.parametrize(
     "name", ["bine", "harp", "monet", "multiplex", "splitter", "watch-your-step"]
 )
