@@ -1,15 +1,19 @@
 """Held-out scores of the default ranker and classifier, with default settings.
 
 python -m benchmarks.predictions [treatments] [classes] [shuffled] [candidates] [speed] [large]
+    [explain]
 """
 
 import sys
 from dataclasses import replace
+from functools import partial
+from resource import RUSAGE_SELF, getrusage
 
 import numpy as np
 import pyarrow.compute as pc
 
 from benchmarks.common import power_law_graph, print_row, public_graph, timed
+from hetvec import train
 from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.graph.graph import Relation
 from hetvec.models.base import Compute
@@ -87,8 +91,6 @@ def candidates():
 
 def speed():
     """The whole of `train`: the evaluation fit, its score, the refit and ten links a node."""
-    from hetvec import train
-
     train(graph=power_law_graph(500, 3000), link="IN_FIELD")  # Compiles the kernels.
     for name, task in [
         ("hetionet_core", {"link": "TREATS"}),
@@ -96,12 +98,20 @@ def speed():
         ("acm_heco", {"classify": "Paper.label"}),
     ]:
         graph = public_graph(name)
-        print_row(f"train, {name}", timed(lambda: train(graph=graph, **task))[1])  # noqa: B023
+        print_row(f"train, {name}", timed(partial(train, graph=graph, **task))[1])
 
 
 def large():
-    from hetvec import train
+    """The same on generated papers, to show how time and memory grow."""
+    train(graph=power_law_graph(500, 3000), link="IN_FIELD")
+    print_row("nodes", "seconds", "peak GB")
+    for size in (50_000, 200_000):
+        graph = power_law_graph(size, 10 * size)
+        _, seconds = timed(partial(train, graph=graph, link="IN_FIELD", for_label="Paper"))
+        print_row(size, seconds, getrusage(RUSAGE_SELF).ru_maxrss / 1e6)
 
+
+def hub_paths():
     graph = power_law_graph(10**6, 10**7)
     finder, seconds = timed(lambda: PathFinder(graph))
     print_row("1M nodes: index the paths", seconds)
@@ -109,12 +119,7 @@ def large():
         int(np.bincount(graph.edges[Relation("Paper", name, label)].target).argmax())
         for name, label in [("IN_FIELD", "Field"), ("CITES", "Paper")]
     )
-    print_row(
-        "explain hub to hub", timed(lambda: finder.between("Field", field, "Paper", paper, 10))[1]
-    )
-    graph = power_law_graph(10**5, 10**6)
-    task = {"link": "IN_FIELD", "for_label": "Paper"}
-    print_row("100,000 nodes: train", timed(lambda: train(graph=graph, **task))[1])
+    print_row("hub to hub", timed(lambda: finder.between("Field", field, "Paper", paper, 10))[1])
 
 
 PARTS = {
@@ -124,6 +129,7 @@ PARTS = {
     "candidates": candidates,
     "speed": speed,
     "large": large,
+    "explain": hub_paths,
 }
 
 if __name__ == "__main__":

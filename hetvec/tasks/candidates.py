@@ -43,6 +43,17 @@ def given_candidates(graph: Graph, problem: LinkProblem, table: pa.Table) -> csr
     return pair_matrix(query_first(problem, np.column_stack(ends)), (queries, partners))
 
 
+def pair_columns(
+    graph: Graph, labels: tuple[str, str], source: np.ndarray, target: np.ndarray
+) -> dict[str, pa.Array]:
+    """Pairs of rows as the labels and ids that every table of links starts with."""
+    columns = {}
+    for end, label, rows in zip(("source", "target"), labels, (source, target), strict=True):
+        columns[f"{end}_label"] = pa.repeat(label, len(rows))
+        columns[end] = graph.nodes[label].ids.take(rows)
+    return columns
+
+
 def listed(given: csr_array) -> Pool:
     """A query's rivals are the candidates given for it."""
     return lambda query, _: row_of(given, query)

@@ -25,8 +25,8 @@ from hetvec.tasks.splits import (
     TRAIN,
     VALIDATION,
     draws,
+    needed_time,
     split_items,
-    time_property,
     without_future,
 )
 from hetvec.tasks.targets import find_target
@@ -199,11 +199,7 @@ class ClassTrial(Trial):
 
 
 def _from_time_on(task: Task, columns: Columns, rows: np.ndarray) -> np.ndarray:
-    if (name := time_property(task, columns)) is None:
-        raise InputError(
-            f"--since needs numbers or dates in {task.time_property or 'year or time'}, which "
-            f"{task.classify} lacks. Name another property with --time-property."
-        )
+    name = needed_time(task, columns, "--since")
     dates = Dates.of(name, columns[name])
     rows = rows[dates.values[rows] >= dates.start_of(task.since)]
     if not len(rows):

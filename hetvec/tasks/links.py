@@ -20,7 +20,14 @@ from hetvec.models.ranking import (
     query_first,
     ruled_out,
 )
-from hetvec.tasks.candidates import best_partners, given_candidates, listed, namesakes, pooled
+from hetvec.tasks.candidates import (
+    best_partners,
+    given_candidates,
+    listed,
+    namesakes,
+    pair_columns,
+    pooled,
+)
 from hetvec.tasks.metrics import Evaluation, rank_evaluation
 from hetvec.tasks.records import holding
 from hetvec.tasks.records.counts import Records
@@ -226,11 +233,7 @@ class LinkTrial(Trial):
         """Each query's `top_k` best partners that it does not have yet, best first."""
         excluded = ruled_out(self.whole, self._whole_problem())
         pairs, scores = best_partners(fit, excluded, top_k, self._given)
-        columns = {}
-        for end, rows in zip(("source", "target"), query_first(self.problem, pairs).T, strict=True):
-            label = getattr(self.relation, end)
-            columns[f"{end}_label"] = pa.repeat(label, len(rows))
-            columns[end] = self.whole.nodes[label].ids.take(rows)
+        columns = pair_columns(self.whole, self.relation[::2], *query_first(self.problem, pairs).T)
         return pa.table({**columns, "score": scores})
 
     def _learn(

@@ -96,18 +96,22 @@ def time_property(task: Task, columns: Columns) -> str | None:
     return name if _holds_times(columns[name]) else None
 
 
+def needed_time(task: Task, columns: Columns, purpose: str) -> str:
+    if (name := time_property(task, columns)) is None:
+        raise InputError(
+            f"{purpose} needs numbers or dates in {task.time_property or 'year or time'}, which "
+            f"{task.classify or task.link} lacks. Name another property with --time-property."
+        )
+    return name
+
+
 def _holds_times(column: pa.Array) -> bool:
     return is_number(column.type) or is_date(column.type)
 
 
 def _by_time(task: Task, columns: Columns) -> Split:
     """The latest items test, and those before them validate. Items with no time train."""
-    name = time_property(task, columns)
-    if name is None:
-        raise InputError(
-            f"A time split needs numbers or dates in {task.time_property or 'year or time'}, which "
-            f"{task.classify or task.link} lacks. Name another property with --time-property."
-        )
+    name = needed_time(task, columns, "A time split")
     times = numbers(columns[name])
     dated = np.sort(times[~np.isnan(times)])
     later = dated[dated > dated.min(initial=np.inf)]

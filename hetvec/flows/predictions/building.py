@@ -24,6 +24,7 @@ from hetvec.graph.hashing import node_keys
 from hetvec.graph.sets import with_graph_nodes
 from hetvec.models import registry
 from hetvec.models.base import Compute
+from hetvec.tasks.candidates import pair_columns
 from hetvec.tasks.graph_sets import with_target_label
 
 if TYPE_CHECKING:
@@ -91,9 +92,7 @@ def fit_edges(run: Run, graph: Graph, compute: Compute) -> None:
     trial, fit = training.refitted(run, _spec_of(run), graph, compute)
     assert fit.edges is not None
     label, edges = trial.problem.label, fit.edges
-    ids, labels = trial.whole.nodes[label].ids, pa.repeat(label, len(edges))
-    ends = {"source_label": labels, "source": ids.take(edges.source)}
-    ends |= {"target_label": labels, "target": ids.take(edges.target)}
+    ends = pair_columns(trial.whole, (label, label), edges.source, edges.target)
     run.save_table(pa.table({**ends, "score": edges.properties["score"]}))
     run.update(counts={"predictions": len(edges)})
 

@@ -15,6 +15,7 @@ from hetvec.graph.graph import Graph
 from hetvec.graph.hashing import node_keys
 from hetvec.graph.merging import leaders, redirected
 from hetvec.graph.naming import node_names
+from hetvec.tasks.candidates import pair_columns
 from hetvec.tasks.records.counts import Records
 from hetvec.tasks.records.joins import Join, find_join, joins_between
 
@@ -58,13 +59,7 @@ class Pairing:
         return pc.if_else(pc.not_equal(values, "").fill_null(False), values, names)
 
     def columns(self, source: np.ndarray, target: np.ndarray) -> dict[str, pa.Array]:
-        """Labels and ids, as links have them."""
-        columns = {}
-        for end, rows in (("source", source), ("target", target)):
-            label = getattr(self.join, end)
-            columns[f"{end}_label"] = pa.repeat(label, len(rows))
-            columns[end] = self.graph.nodes[label].ids.take(rows)
-        return columns
+        return pair_columns(self.graph, (self.join.source, self.join.target), source, target)
 
     def merged_columns(self, source: np.ndarray, target: np.ndarray) -> dict[str, pa.Array]:
         """For each merged end, what the id stands for."""

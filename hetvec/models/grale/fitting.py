@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 import numpy as np
 import pyarrow as pa
 import torch
-from numba import njit
 
 from hetvec.errors import InputError
 from hetvec.graph.graph import Edges, Graph, Nodes, Relation
@@ -15,6 +14,7 @@ from hetvec.models.grale.buckets import Buckets
 from hetvec.models.grale.method import GraleConfig
 from hetvec.models.grale.points import Points, kinds_of_feature
 from hetvec.models.grale.similarity import Examples, Similarity, train
+from hetvec.models.kernels import kernel
 from hetvec.models.label_propagation.fitting import fit_labels
 from hetvec.models.label_propagation.method import LabelPropagationConfig
 from hetvec.models.parallel import in_parallel
@@ -116,7 +116,7 @@ def _examples(
     return Examples(*map(torch.from_numpy, arrays))
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _keep_best(
     pairs: np.ndarray, found: np.ndarray, partners: np.ndarray, logits: np.ndarray
 ) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array, eye_array, hstack
 
 from hetvec.graph.embedding import unit_rows
@@ -14,6 +13,7 @@ from hetvec.graph.features.columns import Matrix, Number
 from hetvec.graph.features.encoder import FeatureEncoder
 from hetvec.graph.graph import Graph
 from hetvec.models.bags import unit_bags
+from hetvec.models.kernels import kernel
 from hetvec.models.sparse import scaled
 
 # A number becomes a direction. The encoder draws outliers in, so this many units span nearly all.
@@ -90,7 +90,7 @@ def _direction(number: np.ndarray) -> np.ndarray:
     return np.column_stack([np.cos(angle), np.sin(angle)]) * known
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _add_sparse(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -110,7 +110,7 @@ def _add_sparse(
             b += right <= left
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _add_dense(table: np.ndarray, bounds: np.ndarray, pairs: np.ndarray, out: np.ndarray) -> None:
     for pair in range(len(pairs)):
         for kind in range(len(bounds) - 1):

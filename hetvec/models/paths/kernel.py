@@ -7,15 +7,16 @@ Nodes and edges are unsigned, which spares each access numba's check for a negat
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from hetvec.models.kernels import inlined, kernel
 
 NOTHING, EVERYTHING = -1, -2
 SQUARE = -1
 
 # Added with every weight, so that a sum of zero means a node that nothing has reached.
 _TRACE = np.float32(1e-30)
-# A positive float32 shifted by this keeps its size to within an eighth, in 11 bits.
-_TO_LEVEL = 20
+# A positive float32 shifted by this keeps its size to within an eighth.
+_TO_LEVEL, _LEVELS = 20, 2048
 
 
 class Hops(NamedTuple):
@@ -49,8 +50,11 @@ class Tree(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """What one thread works in. The frontier of place `i` in the tree is `starts[i:i + 2]` of
-    `nodes` and `values`. `sums`, `hidden` and `slot` go by node, and are zero between uses.
+    """What one thread works in.
+
+    The frontier of place `i` in the tree is `starts[i]:starts[i + 1]` of `nodes` and `values`.
+    `sums`, `hidden` and `slot_of` go by node, and are zero between uses. `_cut` reads each item's
+    `costs` and its `worth`, whose bits are `levels`.
     """
 
     starts: np.ndarray
@@ -59,11 +63,12 @@ class Scratch(NamedTuple):
     norms: np.ndarray
     sums: np.ndarray
     hidden: np.ndarray
-    slot: np.ndarray
+    slot_of: np.ndarray
     found: np.ndarray
     worth: np.ndarray
     levels: np.ndarray
     costs: np.ndarray
+    spent: np.ndarray
 
     @staticmethod
     def of(hops: Hops, tree: Tree, budget: int) -> "Scratch":
@@ -81,40 +86,40 @@ class Scratch(NamedTuple):
             worth,
             worth.view(np.int32),
             np.empty(size, np.int64),
+            np.empty(_LEVELS, np.int64),
         )
 
 
-@njit(nogil=True, cache=True)
+@inlined
 def _one_edge_fewer(indptr: np.ndarray, row: int, damping: float) -> np.float32:
     """What a row's weights are multiplied by when it loses an edge."""
     degree = indptr[row + 1] - indptr[row]
     return np.float32((degree / (degree - 1 if degree > 1 else 1)) ** damping)
 
 
-@njit(nogil=True, cache=True)
-def _cut(levels: np.ndarray, costs: np.ndarray, size: int, budget: int) -> tuple[int, int]:
+@inlined
+def _cut(size: int, budget: int, scratch: Scratch) -> tuple[int, int]:
     """The level above which all items fit in the budget, and what they leave of it."""
-    spent = np.zeros(2048, np.int64)
+    levels, costs, spent = scratch.levels, scratch.costs, scratch.spent
+    for level in range(_LEVELS):
+        spent[level] = 0
     for i in range(size):
         spent[levels[i] >> _TO_LEVEL] += costs[i]
-    level = len(spent) - 1
+    level = _LEVELS - 1
     while level and spent[level] <= budget:
         budget -= spent[level]
         level -= 1
     return level, budget
 
 
-@njit(nogil=True, cache=True)
+@inlined
 def _advance(hops: Hops, hop: int, parent: int, at: int, budget: int, scratch: Scratch) -> int:
     """Push the parent's frontier over at most `budget` edges, and return where the new one ends."""
-    starts, nodes, values, _, sums, hidden, _, _, worth, levels, costs = scratch
+    starts, nodes, values, sums = scratch.starts, scratch.nodes, scratch.values, scratch.sums
+    hidden, worth, levels, costs = scratch.hidden, scratch.worth, scratch.levels, scratch.costs
     indptr, indices, weights = hops.indptr, hops.indices, hops.weights
-    first, size, first_row = (
-        starts[parent],
-        starts[parent + 1] - starts[parent],
-        hops.first_row[hop],
-    )
-    edges = 0
+    first, size = starts[parent], starts[parent + 1] - starts[parent]
+    first_row, edges = hops.first_row[hop], 0
     for i in range(size):
         row = first_row + nodes[first + i]
         costs[i] = indptr[row + 1] - indptr[row]
@@ -124,7 +129,7 @@ def _advance(hops: Hops, hop: int, parent: int, at: int, budget: int, scratch: S
         # What passes through a hub is spread thin, so hubs are what gets cut.
         for i in range(size):
             worth[i] = values[first + i] / np.sqrt(np.float32(costs[i] + 1))
-        least, spare = _cut(levels, costs, size, budget)
+        least, spare = _cut(size, budget, scratch)
 
     reached, back_bit = np.uint64(starts[at]), hops.back_bit[hop]
     for i in range(size):
@@ -162,7 +167,7 @@ def _advance(hops: Hops, hop: int, parent: int, at: int, budget: int, scratch: S
     return end
 
 
-@njit(nogil=True, cache=True)
+@inlined
 def _shortlist(
     hops: Hops,
     ends: np.ndarray,
@@ -172,7 +177,8 @@ def _shortlist(
     scratch: Scratch,
 ) -> None:
     """Fill `slots` with the new partners that weigh most over all metapaths, then popular ones."""
-    starts, nodes, values, norms, sums, _, _, found, worth, levels, costs = scratch
+    starts, nodes, values, norms = scratch.starts, scratch.nodes, scratch.values, scratch.norms
+    sums, found, levels = scratch.sums, scratch.found, scratch.levels
     query, known = nodes[0], 0
     for hop in hops.ranked:
         row = hops.first_row[hop] + query
@@ -193,8 +199,8 @@ def _shortlist(
 
     reached, filled = np.int64(size) - known, 0
     for i in range(reached):
-        worth[i], costs[i] = sums[found[known + i]], 1
-    least, spare = _cut(levels, costs, reached, len(slots) - len(slots) // 8)
+        scratch.worth[i], scratch.costs[i] = sums[found[known + i]], 1
+    least, spare = _cut(reached, len(slots) - len(slots) // 8, scratch)
     for i in range(reached):
         level = levels[i] >> _TO_LEVEL
         spare -= level == least
@@ -211,10 +217,11 @@ def _shortlist(
         sums[found[place]] = 0
 
 
-@njit(nogil=True, cache=True)
+@inlined
 def _write(ends: np.ndarray, partners: np.ndarray, x: np.ndarray, scratch: Scratch) -> None:
     """Copy the frontiers' values into the rows of `x` that stand for their nodes."""
-    starts, nodes, values, norms, _, _, slot_of, _, _, _, _ = scratch
+    starts, nodes, values, norms = scratch.starts, scratch.nodes, scratch.values, scratch.norms
+    slot_of = scratch.slot_of
     for slot in range(len(partners)):
         slot_of[partners[slot]] = slot + 1
     for feature in range(len(ends)):
@@ -232,7 +239,7 @@ def _write(ends: np.ndarray, partners: np.ndarray, x: np.ndarray, scratch: Scrat
             slot_of[partners[slot]] = 0
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def count_paths(
     hops: Hops,
     tree: Tree,
@@ -254,7 +261,7 @@ def count_paths(
     edges to `hide`, a partner or NOTHING or EVERYTHING. No path returns to its query, so hiding
     takes only a mask on the first hop and a correction of the hidden partners' degrees.
     """
-    starts, nodes, values, norms, _, hidden, _, _, _, _, _ = scratch
+    starts, nodes, values, hidden = scratch.starts, scratch.nodes, scratch.values, scratch.hidden
     for case in range(len(queries)):
         nodes[0], values[0], starts[1] = queries[case], 1, 1
         for hop in hops.ranked:
@@ -280,7 +287,7 @@ def count_paths(
             total = 1e-40
             for i in range(starts[tree.ends[feature]], starts[tree.ends[feature] + 1]):
                 total += np.float64(values[i]) * values[i]
-            norms[feature] = np.sqrt(total)
+            scratch.norms[feature] = np.sqrt(total)
         if given < partners.shape[1]:
             _shortlist(hops, tree.ends, strengths, popular, partners[case, given:], scratch)
         _write(tree.ends, partners[case], x[case], scratch)
