@@ -1,7 +1,7 @@
 """Seconds for each job against a database of an awkward shape, and milliseconds for Cypher.
 
     python -m benchmarks.database jobs [--sizes 200 20000] [--shapes hubs text]
-    python -m benchmarks.database cypher [--sizes 5000 50000]
+    python -m benchmarks.database cypher [--sizes 3000 30000]
 
 `jobs` calls the Python functions, with a method so cheap that the database's share shows. `cypher`
 times the cookbook's queries and those that `--write` prints. One server takes every graph in turn.
@@ -105,7 +105,7 @@ def main():
             if args.step == "jobs":
                 benchmark_jobs(database, args.shapes, args.sizes or [20_000])
             else:
-                benchmark_cypher(database, args.sizes or [5000, 50_000])
+                benchmark_cypher(database, args.sizes or [3000, 30_000])
 
 
 if __name__ == "__main__":

@@ -69,9 +69,7 @@ def _read_together(
         present = {name for batch in batches for name in batch.group[1]}
         names = sorted(name for name in present if selection.keeps_property(kind, name))
         source, target, own = addresses_in(batches, 3)
-        found, columns = np.ones(len(own), bool), []
-        if names:
-            found, columns = scanner.values(RELATIONSHIP, own, names=names)
+        found, columns = scanner.values(RELATIONSHIP, own, names=names) if names else (own >= 0, [])
         rows = np.flatnonzero(found)
         values = {name: column.take(rows) for name, column in zip(names, columns, strict=True)}
         dropped = Counter({"relationships deleted during extraction": len(own) - len(rows)})

@@ -103,7 +103,8 @@ class Scanner:
         if self.count(RELATIONSHIP) > ROWS_PER_PLAN * len(types):
             counts = self._counts([f"()-[:{quote(kind)}]->()" for kind in types])
             return dict(zip(types, counts, strict=True))
-        counted = dict(self._read(f"MATCH {RELATIONSHIP} RETURN type(x), count(*)"))
+        rows = self._read(f"MATCH {RELATIONSHIP} RETURN type(x), count(*)")
+        counted = {row[0]: row[1] for row in rows}
         return {kind: counted.get(kind, 0) for kind in types}
 
     def scan(self, request: Scan) -> list[Batch]:

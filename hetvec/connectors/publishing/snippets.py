@@ -62,7 +62,7 @@ def example_queries(database: Database, name: str) -> list[str]:
 def _by_interest(database: Database, live: Publication) -> list[str]:
     """The labels, first those whose nodes have names, and then those with most relationships."""
     degrees: Counter[str] = Counter()
-    named = set()
+    named: set[str] = set()
     for labels, names, degree in database.read(
         f"MATCH {node_pattern('n', *live.labels)} WHERE n.{quote(live.name)} IS NOT NULL "
         "RETURN labels(n), keys(n), sum(COUNT { (n)--() })"

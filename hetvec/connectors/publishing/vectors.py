@@ -189,10 +189,11 @@ class _Job:
         return self.result
 
     def write(self, lease: Lease) -> None:
-        pack = _as_vectors if persist(self.database.takes_vectors) else np.ndarray.tolist
+        as_vectors = persist(self.database.takes_vectors)
 
         def columns(label: str, rows: np.ndarray) -> list[list[Any]]:
-            return [pack(table[rows]) for table in self._tables(self.embedding.labels[label])]
+            tables = (table[rows] for table in self._tables(self.embedding.labels[label]))
+            return [_as_vectors(table) if as_vectors else table.tolist() for table in tables]
 
         largest = min(BATCH_ROWS, _BATCH_NUMBERS // (self.marks.count * self.embedding.dim))
         with self.result.timing("write"):
@@ -213,7 +214,7 @@ class _Job:
 
 
 def _as_vectors(table: np.ndarray) -> list[Vector]:
-    """The server reads these five times as fast as lists, and stores the same 32-bit floats."""
+    """The server reads these several times as fast as lists, and stores the same 32-bit floats."""
     return [Vector(row.tobytes(), "f32", byteorder="big") for row in table.astype(">f4")]
 
 

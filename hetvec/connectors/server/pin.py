@@ -1,4 +1,7 @@
-"""Pin a Neo4j release's jars: `pip install jgo`, then run this module with the version."""
+"""Pin a Neo4j release's jars: `pip install jgo`, then run this module with the version.
+
+`CURRENT` in jars.py names the release of new servers.
+"""
 
 import hashlib
 import sys
