@@ -135,6 +135,7 @@ def measure(name, database, labels, folder, visitors):
             pages[0].goto(url)
             pages[0].locator("h1").wait_for(timeout=600_000)
             times["From `hetvec ui` to the first page"].append(time.perf_counter() - began)
+            pages[0].get_by_role("searchbox").wait_for()
             for at in range(_ROUNDS):
                 for what, act in actions(others[at], hubs[at], hubs[at - 1], far_hubs[at]).items():
                     times[what].append(at_once(pages[:1], [act]))

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -66,18 +65,27 @@ def test_the_scene_follows_the_database_and_the_runs_and_writes_nothing(database
     assert contents(database) == before
 
 
-def test_an_edit_that_changes_no_count_shows_once_the_reading_is_old(database, monkeypatch):
+def test_an_old_reading_is_renewed_and_only_an_edit_costs_what_was_worked_out(
+    database, monkeypatch
+):
+    def renewed():
+        with monkeypatch.context() as old:
+            old.setattr(source_module, "_OLD_SECONDS", 0)
+            old.setattr(source_module, "_OLD_READINGS", 0)
+            current(source)
+        source._work.result()
+        return current(source)
+
     load(ward(), database)
+    stored_run(0)
     source = Source(database)
-    first = current(source)
+    first, second = current(source), renewed()
+    assert second.read_at > first.read_at
+    assert second.vectors.map(None) is first.vectors.map(None)
+
     database.write("MATCH (n {id: 'DI:0'}) SET n.name = 'Grippe'")
-    assert current(source) is first
-    monkeypatch.setattr(source_module, "_OLD_SECONDS", 0)
-    monkeypatch.setattr(source_module, "_OLD_READINGS", 0)
-    while (scene := current(source)) is first:
-        time.sleep(0.05)
-    assert scene.atlas.find("Disease", "DI:0").name == "Grippe"
-    source._work.result()  # The next reading has begun, and must end before the driver closes.
+    assert current(source) is second
+    assert renewed().atlas.find("Disease", "DI:0").name == "Grippe"
 
 
 def test_vectors_come_whole_from_the_store_or_the_database_or_not_at_all(

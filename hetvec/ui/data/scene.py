@@ -88,9 +88,10 @@ class Scene:
             # A tested prediction says which drug may treat, and mere nearness must not vie with it.
             if model.step.start == node.label:
                 floor[graph.span(model.step.end)] = np.inf
+        nearness = nearness.copy()
+        nearness[self.atlas.neighbours(node)] = np.nan
         floor[own] = _NEAR_SHARE * np.nanmax(nearness[own], initial=0)
         is_near = nearness > floor
-        is_near[self.atlas.neighbours(node)] = False
         shown = np.where(is_near & ~unsupported, nearness, np.nan)
         found = {
             x: near for x in graph.nodes if (near := nearest(self.atlas, shown, x, _NEAR_EACH))

@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import Lock, Thread
@@ -21,6 +22,7 @@ from hetvec.flows.store.record import RunRecord
 from hetvec.flows.store.run import Run
 from hetvec.flows.store.runs import open_run, runs
 from hetvec.graph.graph import Graph
+from hetvec.graph.hashing import fingerprint
 from hetvec.graph.merging import leaders
 from hetvec.models import registry
 from hetvec.ui.data.atlas import Atlas
@@ -137,17 +139,34 @@ class Source:
 
     def _read(self, work: Future[None], status: Status, reread: bool) -> None:
         try:
-            database, copy = self._connect(), self._reading.copy if self._reading else None
-            if reread or copy is None:
-                began, read_at = time.monotonic(), datetime.now(UTC)
-                graph, origin = read_source(None, database, self._config.select)
-                atlas, ended = Atlas(graph, self._record_book(graph)), time.monotonic()
-                copy = _Copy(atlas, origin, status[:2], read_at, ended, ended - began)
-            self._reading = _Reading(copy, status.models, self._scene(database, copy, status))
+            database, last = self._connect(), self._reading
+            copy = self._copy(database, status) if reread or last is None else last.copy
+            is_same = last and (last.copy.atlas, last.models) == (copy.atlas, status.models)
+            if last and is_same and not last.scene.warnings:
+                scene = replace(last.scene, read_at=copy.read_at)
+            else:
+                scene = self._scene(database, copy, status)
+            self._reading = _Reading(copy, status.models, scene)
             work.set_result(None)
         except Exception as error:
             self._retry_at = time.monotonic() + _RETRY_SECONDS
             work.set_exception(error)
+
+    def _copy(self, database: Database, status: Status) -> _Copy:
+        """A graph that has not changed keeps its atlas, with all that was worked out from it."""
+        began, read_at = time.monotonic(), datetime.now(UTC)
+        graph, origin = read_source(None, database, self._config.select)
+        last = self._reading.copy if self._reading else None
+        if (
+            last
+            and last.counts == status[:2]
+            and fingerprint(last.atlas.graph) == fingerprint(graph)
+        ):
+            atlas = last.atlas
+        else:
+            atlas = Atlas(graph, self._record_book(graph))
+        ended = time.monotonic()
+        return _Copy(atlas, origin, status[:2], read_at, ended, ended - began)
 
     def _record_book(self, graph: Graph) -> RecordBook:
         labels, merge = self._config.records, self._config.merge

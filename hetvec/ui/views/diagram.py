@@ -159,7 +159,7 @@ def _dot(
         "value": place,
         "symbolSize": size,
         "itemStyle": {"color": colour},
-        "label": _label(f"{name}  {score}".strip(), side),
+        "label": _label(f"{name} ({score})" if score else name, side),
     }
     if score:
         hollow = {"color": "transparent", "borderColor": colour, "borderWidth": 1.5}
@@ -177,7 +177,13 @@ def _line(source: int, target: int, colour: str, remark: str, dashed: bool = Fal
 def _label(text: str, position: str) -> Spec:
     """The text is a template to ECharts, so braces become look-alikes."""
     plain = text.translate(str.maketrans("{}", "\uff5b\uff5d"))
-    return {"show": True, "formatter": plain, "position": position, "fontSize": 13}
+    return {
+        "show": True,
+        "formatter": plain,
+        "position": position,
+        "fontSize": 13,
+        "lineHeight": 15,
+    }
 
 
 def _slots(groups: Sequence[Group]) -> float:

@@ -14,7 +14,7 @@ from hetvec.ui.views.html import action, address, aside, counted, notice
 WEAK = "Weak: a low score, or a popular guess that scores higher for many other nodes."
 NO_CAUSE = "Occurring together shows no cause and no effect."
 TWICE = "2\N{MULTIPLICATION SIGN} means twice as often as by chance."
-FIRST_RUN = "`hetvec embed metapath2vec --write embedding`"
+FIRST_RUN = "`hetvec embed metapath2vec`"
 _BASELINES = {"degree": "popularity", "majority": "the commonest class", "shuffled": "chance"}
 
 
