@@ -90,7 +90,6 @@ def strategies(name, objective, seed, device, small):
 
 
 def without_held_out(graph, trial):
-
     members, owners = trial.problem.graphs.members(trial.graph)
     held_out = HeldOut(members, Groups(owners, owners.max() + 1), trial.problem.held_out)
     members, owners = find_set(graph, "Graph").members(graph)

@@ -1,6 +1,6 @@
 """Pre-training with default settings: each objective against none, and DGI's own scores.
 
-python -m benchmarks.pretraining [objectives] [ablation] [dgi] [retrain] [speed]
+python -m benchmarks.pretraining [objectives] [ablation] [dgi] [retrain]
     [--encoder E] [--graphs G ...] [--seeds N] [--device D] [--processes N]
 """
 
@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from benchmarks.common import print_row, public_graph, timed
+from benchmarks.common import print_row, public_graph
 from hetvec.graph.embedding import most_similar
 from hetvec.models import registry
 from hetvec.models.base import Compute, Method
@@ -141,19 +141,7 @@ def retrain(options):
         print_row(name, f"{kept:.1f} of 10 kept", f"accuracy {accuracy:.3f}")
 
 
-def speed(options):
-    """Whole commands. `train` is an evaluation fit and a refit."""
-    import hetvec
-
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["HETVEC_HOME"] = home
-        shared = {"graph": public_graph("disease_kg"), "device": options.device}
-        print_row("pretrain", timed(lambda: hetvec.pretrain(name="encoder", **shared))[1])
-        seconds = timed(lambda: hetvec.train("hgt", link="TREATS", **shared))[1]
-        print_row("train hgt --link TREATS", seconds)
-
-
-PARTS = {part.__name__: part for part in (objectives, ablation, dgi, retrain, speed)}
+PARTS = {part.__name__: part for part in (objectives, ablation, dgi, retrain)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

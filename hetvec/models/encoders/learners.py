@@ -65,9 +65,6 @@ def disagreement(logits: Tensor, temperature: float, multilabel: bool) -> Tensor
     logits = logits.permute(1, 2, 0).contiguous()
     chances = logits.sigmoid() if multilabel else logits.softmax(dim=1)
     mean = chances.detach().mean(dim=0)
-    sharp = (
-        (mean.logit() / temperature).sigmoid()
-        if multilabel
-        else (mean.log() / temperature).softmax(dim=0)
-    )
+    odds = (mean.logit() if multilabel else mean.log()) / temperature
+    sharp = odds.sigmoid() if multilabel else odds.softmax(dim=0)
     return (chances - sharp).square().sum(dim=1).mean()

@@ -1,14 +1,11 @@
 """Pre-train GCC's encoder, and use it frozen or fine-tuned."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from hetvec.errors import InputError, RunError, SettingsError
 from hetvec.graph.embedding import Embedding, unit_rows
@@ -83,7 +80,7 @@ def classify(method: Gcc, graph: Graph, problem: ClassProblem, folder: Path | No
     stored, earlier = _start(method, graph, problem, folder)
     graphs = problem.graphs if isinstance(problem, GraphProblem) else None
     first, rows = graph.offsets[problem.label], np.arange(len(graph.nodes[problem.label]))
-    with _running(compute):
+    with seeded(compute):
         reader, model = _restored(stored, graph, method, graphs, 0 if graphs else first)
         report = {**reader.feed.report(), **reported(earlier)}
         if config.freeze:
@@ -106,13 +103,12 @@ def _start(
     stored, held_out = folder and _load(folder, config), None
     if isinstance(problem, GraphProblem):
         members, owners = problem.graphs.members(graph)
-        held_out = HeldOut(
-            members, Groups(owners, len(graph.nodes[problem.label])), problem.held_out
-        )
+        groups = Groups(owners, len(graph.nodes[problem.label]))
+        held_out = HeldOut(members, groups, problem.held_out)
         graph = keeping(members, ~np.isin(owners, problem.held_out))
     if not stored or not folder:
-        within_fit = within(compute, "pretraining")
-        return _contrast(graph, config, within_fit) if graph.num_edges else (None, {})
+        compute = within(compute, "pretraining")
+        return _contrast(graph, config, compute) if graph.num_edges else (None, {})
     if held_out:
         keep, removed = held_out.allowed_in(seen := seen_graph(folder))
         if removed:
@@ -125,7 +121,7 @@ def _start(
 def _contrast(graph: Graph, config: GccConfig, compute: Compute) -> Stage:
     if not graph.num_edges:
         raise InputError("gcc learns from edges, and this graph has none. Add some.")
-    with _running(compute):
+    with seeded(compute):
         reader = ViewReader(_viewer(graph, config, None), config, compute)
         model = reader.untrained()
         learner = Contraster(model, reader, config)
@@ -165,7 +161,7 @@ def _restored(
 def _vectors(
     stored: StoredEncoder, graph: Graph, wanted: np.ndarray, method: Gcc, report: Report
 ) -> Embedding:
-    with _running(method.compute):
+    with seeded(method.compute):
         reader, model = _restored(stored, graph, method, None, 0)
         vectors = np.zeros((graph.num_nodes, reader.width(model)), np.float32)
         vectors[wanted] = unit_rows(reader.vectors(model, np.flatnonzero(wanted)))
@@ -181,10 +177,3 @@ def _bare(graph: Graph) -> Graph:
 
 def _viewer(graph: Graph, config: CoderSettings, graphs: GraphSet | None) -> Viewer:
     return Viewer(graph, config.walk_length, config.restart, config.position_dim, graphs)
-
-
-@contextmanager
-def _running(compute: Compute) -> Iterator[None]:
-    # The eigenproblems are too small for LAPACK's threads to help, and ours run several at once.
-    with seeded(compute), threadpool_limits(1, "blas"):
-        yield

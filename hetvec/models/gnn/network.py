@@ -60,8 +60,8 @@ class Network(nn.Module):
         """A copy of the weights for safetensors, keyed by label and relation name."""
         return {name: weight.to("cpu", copy=True) for name, weight in self._views().items()}
 
-    def load_named_weights(self, stored: Mapping[str, Tensor]) -> list[str]:
-        """Take the stored weights that this schema has a place for, and name the missing."""
+    def load_named_weights(self, stored: Mapping[str, Tensor]) -> None:
+        """Take the stored weights that this schema has a place for. The others stay as they are."""
         views = self._views()
         for name in views.keys() & stored.keys():
             if views[name].shape != stored[name].shape:
@@ -70,7 +70,6 @@ class Network(nn.Module):
                     f"{tuple(views[name].shape)}. Use the dim and heads that it was trained with."
                 )
             views[name].copy_(stored[name])
-        return [name for name in views if name not in stored]
 
     def _views(self) -> dict[str, Tensor]:
         owners = {"per_label": self.schema.labels, "per_channel": self.schema.channels}

@@ -72,16 +72,9 @@ class Generator(Pretrainer):
         nodes = self.candidates[self.draw(count, rng) if batch is None else batch[:count]]
         part = feed.around(nodes, rng)
         targets, labels = part.local(nodes), part.messages.labels
-        described = [
-            targets[labels[targets] == int(key)][:_MOST_DESCRIBED] for key in self.decoders
-        ]
-        generation = order_and_mask(
-            part.messages,
-            targets,
-            np.concatenate([targets[:0], *described]),
-            config.masked_share,
-            rng,
-        )
+        by_label = (targets[labels[targets] == int(key)] for key in self.decoders)
+        described = np.concatenate([targets[:0], *(own[:_MOST_DESCRIBED] for own in by_label)])
+        generation = order_and_mask(part.messages, targets, described, config.masked_share, rng)
         questions = self._questions(generation, labels, rng) if config.edge_weight else []
         asked = [nodes for q in questions for nodes in (q.queries, q.partners, q.negatives)]
         asked.append(len(labels) + np.arange(len(generation.described)))

@@ -69,11 +69,5 @@ def order_and_mask(
         picked(observed.whole_degrees, node),
         None if graph.importance is None else graph.importance[:, node],
     )
-    return Generation(
-        messages,
-        position > 0,
-        described,
-        target[masked],
-        graph.source[masked],
-        graph.channel[masked],
-    )
+    asked = target[masked], graph.source[masked], graph.channel[masked]
+    return Generation(messages, position > 0, described, *asked)

@@ -69,13 +69,8 @@ def fit_graphs(
 
     inputs, own_inputs = start.space.report(members), own_space.features.report()
     report["features"] = {key: inputs[key] | own_inputs[key] for key in inputs}
-    chosen = {"epochs": report["best_epoch"]}
-    return Fit(
-        lambda some: learner.chances(vectors[some]),
-        chosen,
-        report | start.report,
-        predict_on=predict_on,
-    )
+    chosen, report = {"epochs": report["best_epoch"]}, report | start.report
+    return Fit(lambda some: learner.chances(vectors[some]), chosen, report, predict_on=predict_on)
 
 
 def _members(graph: Graph, problem: GraphProblem) -> tuple[Graph, Groups]:

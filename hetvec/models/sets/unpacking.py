@@ -19,12 +19,9 @@ class Unpacked:
         if self.graphs:
             members, self._owners = self.graphs.members(whole)
             self.members = described(members)
-            self._indices = np.concatenate(
-                [
-                    graph.offsets[x] + np.flatnonzero(own >= 0)
-                    for x, own in self.graphs.owners.items()
-                ]
-            )
+            owners = self.graphs.owners.items()
+            indices = [graph.offsets[label] + np.flatnonzero(own >= 0) for label, own in owners]
+            self._indices = np.concatenate(indices)
 
     def affected(self, changed: np.ndarray) -> np.ndarray:
         """The members whose vectors are needed to place the graph's `changed` nodes."""

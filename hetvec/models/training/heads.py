@@ -63,10 +63,8 @@ class ClassLearner(Learner):
         return functional.cross_entropy(logits, targets, label_smoothing=self.smoothing)
 
     def validate(self) -> float:
-        errors = (
-            self.chances(self.vectors(self.problem.validation)) - self.problem.validation_targets
-        )
-        return -float(np.square(errors).sum(axis=1).mean())
+        chances = self.chances(self.vectors(self.problem.validation))
+        return -float(np.square(chances - self.problem.validation_targets).sum(axis=1).mean())
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         """What the head reads of these rows."""

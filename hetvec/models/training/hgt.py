@@ -39,12 +39,8 @@ class Hgt(NeuralEncoder[EncoderSettings]):
         from hetvec.models.gnn.metapaths import learned_metapaths
 
         rng, graph = np.random.default_rng(0), feed.graph
-        nodes = np.concatenate(
-            [
-                graph.offsets[label] + rng.choice(len(own), min(len(own), _WATCHED), replace=False)
-                for label, own in graph.nodes.items()
-            ]
-        )
+        spans = map(graph.span, graph.nodes)
+        nodes = np.concatenate([rng.permutation(np.r_[span])[:_WATCHED] for span in spans])
         # Through hubs, even a few nodes hear most of a large graph.
         part = feed.around(nodes, rng)
         network, project = cast("HGT", model.network), feed.projector(model)

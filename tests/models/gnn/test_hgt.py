@@ -194,9 +194,8 @@ def test_stored_weights_follow_their_names_to_a_neighbouring_graph():
     old, new = MessageGraph.from_graph(old), MessageGraph.from_graph(new)
     network, loaded = trained(old.schema), HGT(new.schema, DIM, 2, 2).eval()
     stored = safetensors.torch.load(safetensors.torch.save(network.named_weights()))
-    fresh = loaded.load_named_weights(stored)
+    loaded.load_named_weights(stored)
 
-    assert fresh and all('"New"' in name for name in fresh)
     moved = [3, 4, 5, 0, 1, 2]
     close(forward(loaded, new, inputs(old)[moved], [3, 4, 5, 0, 1]), forward(network, old)[:5])
     with pytest.raises(InputError, match="dim and heads"):
