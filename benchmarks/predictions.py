@@ -1,7 +1,6 @@
 """Held-out scores of the default ranker and classifier, with default settings.
 
 python -m benchmarks.predictions [treatments] [classes] [shuffled] [candidates] [speed] [large]
-    [explain]
 """
 
 import sys
@@ -17,7 +16,6 @@ from hetvec import train
 from hetvec.flows.predictions.train_spec import TrainSpec
 from hetvec.graph.graph import Relation
 from hetvec.models.base import Compute
-from hetvec.models.paths.explain import PathFinder
 from hetvec.tasks.prepare import prepare, shuffled
 
 
@@ -111,17 +109,6 @@ def large():
         print_row(size, seconds, getrusage(RUSAGE_SELF).ru_maxrss / 1e6)
 
 
-def hub_paths():
-    graph = power_law_graph(10**6, 10**7)
-    finder, seconds = timed(lambda: PathFinder(graph))
-    print_row("1M nodes: index the paths", seconds)
-    field, paper = (
-        int(np.bincount(graph.edges[Relation("Paper", name, label)].target).argmax())
-        for name, label in [("IN_FIELD", "Field"), ("CITES", "Paper")]
-    )
-    print_row("hub to hub", timed(lambda: finder.between("Field", field, "Paper", paper, 10))[1])
-
-
 PARTS = {
     "treatments": treatments,
     "classes": classes,
@@ -129,7 +116,6 @@ PARTS = {
     "candidates": candidates,
     "speed": speed,
     "large": large,
-    "explain": hub_paths,
 }
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ import pytest
 
 from hetvec.errors import InputError
 from hetvec.graph.graph import Relation
-from hetvec.models.base import Fit
+from hetvec.models import registry
+from hetvec.models.base import Fit, Ranker
 from hetvec.tasks.giveaways import find_giveaways
 from hetvec.tasks.prepare import prepare, shuffled
 from hetvec.tasks.records.counts import Records
@@ -59,6 +60,24 @@ def test_a_derived_pair_leaves_with_every_record_that_joins_it(split):
     assert len(emptied) == trial.describe()["records"]["held_out"]
     assert split != "time" or emptied == list(range(280, 400))
     assert by_records(trial).scores["auroc"] == pytest.approx(0.5)
+
+
+def test_the_ranker_learns_from_held_out_records_and_so_finds_pairs_that_none_joins_yet():
+    """Each paper has two authors and two keywords of its own group, of 20."""
+    rng, papers = np.random.default_rng(0), np.arange(900)
+    authors, keywords = (20 * rng.integers(30, size=(2, 900)) + papers % 20 for _ in range(2))
+    edges = {
+        "Paper.BY.Author": np.vstack([np.column_stack([papers, x]) for x in authors]),
+        "Paper.ON.Keyword": np.vstack([np.column_stack([papers, x]) for x in keywords]),
+        "Author.USES.Keyword": np.vstack([np.column_stack(x) for x in product(authors, keywords)]),
+    }
+    graph = make_graph({"Paper": 900, "Author": 600, "Keyword": 600}, edges)
+    trial = prepare(graph, Task(link="USES", for_label="Author"))
+    method = registry.create("paths", Ranker)
+    fit = trial.fit(method)
+    assert trial.score(fit).scores["auroc"] > 0.8
+    best = trial.refit(method, fit.chosen).predict(np.unique(authors)).argmax(axis=1)
+    assert np.mean(best % 20 == np.unique(authors) % 20) > 0.95
 
 
 def test_pair_by_pair_the_same_relation_scores_a_false_one():
