@@ -27,6 +27,7 @@ from hetvec.tasks.splits import (
     draws,
     needed_time,
     split_items,
+    split_keys,
     without_future,
 )
 from hetvec.tasks.targets import find_target
@@ -58,7 +59,7 @@ class ClassTrial(Trial):
         _check_classes(str(task.classify), len(self._values), len(self._known))
 
         self._keys = node_keys(graph, label)
-        keys = self._keys[self._known]
+        keys = split_keys(graph, label, task)[self._known]
         plain = {
             key: each.take(self._known) for key, each in columns.items() if not is_list(each.type)
         }

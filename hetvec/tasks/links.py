@@ -40,6 +40,7 @@ from hetvec.tasks.splits import (
     draws,
     pair_keys,
     split_items,
+    split_keys,
     time_property,
     without_future,
 )
@@ -96,6 +97,7 @@ class LinkTrial(Trial):
         self._labels = end_labels(self.problem)
         keys = {label: node_keys(graph, label) for label in set(self._labels)}
         self._query_keys, self._partner_keys = (keys[label] for label in self._labels)
+        self._split_keys = [split_keys(graph, label, task) for label in self._labels]
         self._seed = seed
 
         self._given, self._pool = None, None
@@ -130,7 +132,7 @@ class LinkTrial(Trial):
         )
         if found and split:
             parts = holding.parts_by_records(graph, relation, found, split)
-            parts = _together(self._pair_keys(pairs), parts, np.minimum)
+            parts = _together(pair_keys(*self._end_keys(pairs)), parts, np.minimum)
             is_scored, held = np.ones(len(parts), bool), split.parts != TRAIN
         else:
             split, parts = self._split(graph, task, pairs)
@@ -141,13 +143,13 @@ class LinkTrial(Trial):
         self._held_records = int(held.sum())
         return split, parts, is_scored, holding.without_records(self.whole, relation, found, held)
 
-    def _pair_keys(self, pairs: np.ndarray) -> np.ndarray:
-        return pair_keys(self._query_keys[pairs[:, 0]], self._partner_keys[pairs[:, 1]])
+    def _end_keys(self, pairs: np.ndarray) -> list[np.ndarray]:
+        return [keys[rows] for keys, rows in zip(self._split_keys, pairs.T, strict=True)]
 
     def _split(self, graph: Graph, task: Task, pairs: np.ndarray) -> tuple[Split, np.ndarray]:
         """The split, and the parts again with each edge following its mirrors and duplicates."""
-        query_keys, partner_keys = self._query_keys[pairs[:, 0]], self._partner_keys[pairs[:, 1]]
-        keys = self._pair_keys(pairs)
+        query_keys, partner_keys = self._end_keys(pairs)
+        keys = pair_keys(query_keys, partner_keys)
         columns = dict(graph.edges[self.relation].properties)
         if task.split == "cold":
             split = split_items(task, query_keys, columns, self._seed)

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from hetvec.errors import InputError, unknown
 from hetvec.graph.features.conventions import is_date, is_number, numbers, time_name
 from hetvec.graph.graph import Columns, Graph
-from hetvec.graph.hashing import hash_text, mix
+from hetvec.graph.hashing import hash_text, mix, node_keys
+from hetvec.graph.merging import leaders
 from hetvec.tasks.task import Task
 
 UNUSED, TRAIN, VALIDATION, TEST = -1, 0, 1, 2
@@ -32,6 +33,14 @@ class Split:
     parts: np.ndarray
     column: str | None = None
     cutoff: float | None = None
+
+
+def split_keys(graph: Graph, label: str, task: Task) -> np.ndarray:
+    """What each node is split by. Nodes that are one thing share a key, and so a part."""
+    keys = node_keys(graph, label)
+    if label not in task.merge:
+        return keys
+    return keys[leaders(graph, {label: task.merge[label]})[label]]
 
 
 def pair_keys(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -50,6 +50,9 @@ class Task(Settings, frozen=True, populate_by_name=True):
     absent_as: str | None = Field(
         default=None, min_length=1, description="The class of nodes with no edge to a class."
     )
+    merge: dict[str, str] = Field(
+        default={}, description="By label, the property whose sharers are held out together."
+    )
 
     @model_validator(mode="after")
     def _is_one_task(self) -> Self:

@@ -167,6 +167,50 @@ def test_the_config_merges_for_commands_too_and_a_record_counts_once(graph):
     assert row["count"] == sum(bool(drugs & {6, 7}) and 3 in own for drugs, own in both)
 
 
+def twins():
+    """Pairs of brands. Each pair's class and diseases are random, and only a twin can tell them."""
+    rng, rows = np.random.default_rng(0), np.arange(400)
+    treated = rng.integers(100, size=(200, 3))[rows // 2]
+    edges = {"Drug.TREATS.Disease": np.column_stack([rows.repeat(3), treated.ravel()])}
+    graph = make_graph({"Drug": 400, "Disease": 100}, edges)
+    graph.nodes["Drug"].properties.update(
+        substance=pa.array([f"s{row // 2}" for row in rows]),
+        label=pa.array(rng.choice(list("abcd"), 200)[rows // 2].tolist()),
+    )
+    return graph
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        {"classify": "Drug.label"},
+        {"link": "TREATS", "for_label": "Drug"},
+        {"link": "TREATS", "for_label": "Drug", "split": "cold"},
+    ],
+    ids=["classes", "links", "cold"],
+)
+def test_no_twin_gives_a_held_out_answer_away(task):
+    hetvec.write_graph(twins(), "twins")
+    leaky = hetvec.train(graph="twins", **task).record.scores[0]
+    Path("hetvec.toml").write_text('[merge]\nDrug = "substance"\n')
+    honest = hetvec.train(graph="twins", **task).record.scores[0]
+    assert leaky.value > leaky.baseline + 0.3
+    assert honest.value < honest.baseline + 0.15
+
+
+@pytest.mark.usefixtures("no_workers")
+def test_a_pipelines_tasks_follow_its_merge():
+    hetvec.write_graph(twins(), "twins")
+    config = Config(graph="twins", merge=MERGE, tasks=[{"classify": "Drug.label"}])
+    with pytest.raises(HetvecError, match="majority"):
+        Pipeline(config).run()
+
+
+def test_train_refuses_a_mistyped_weight():
+    with pytest.raises(HetvecError, match="Unknown edge property 'wieght'"):
+        hetvec.train("fastrp", twins(), link="TREATS", settings={"weight": "wieght"})
+
+
 @pytest.mark.usefixtures("no_workers")
 def test_a_new_brand_gets_its_substances_published_vector(database):
     hetvec.load(visits(200), database)

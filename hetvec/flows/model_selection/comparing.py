@@ -20,9 +20,8 @@ from hetvec.errors import HetvecError, InputError, SettingsError
 from hetvec.flows.model_selection.entrants import Entrant, entrants
 from hetvec.flows.model_selection.fanning import Entry, fan_out
 from hetvec.flows.predictions.train_spec import TrainSpec
-from hetvec.flows.predictions.training import stored_encoder, trial_for
+from hetvec.flows.predictions.training import stated, stored_encoder, trial_for
 from hetvec.flows.source import GraphSource, read_source
-from hetvec.models import registry
 from hetvec.models.base import ClassProblem, Encoder, Fit, Method, Objective
 from hetvec.progress import progress
 from hetvec.tasks.metrics import Evaluation, top_class_f1
@@ -94,7 +93,7 @@ def compare(
     if not all(0 <= rate <= 1 for rate in rates):
         raise SettingsError(f"A rate of noise is a share from 0 to 1, such as 0.1, not {rates}.")
     values = {"classify": classify, "link": link, **options}
-    task = registry.validated(TrainSpec, values, "task option")
+    task = stated(TrainSpec, graph, values)
     field = entrants(task, methods, settings or {}, pretrained)
     if out is not None:
         check_output(out)

@@ -22,9 +22,8 @@ from hetvec.flows.model_selection.search_space import (
     with_settings,
 )
 from hetvec.flows.predictions.train_spec import TrainSpec
-from hetvec.flows.predictions.training import stored_encoder, trial_for
+from hetvec.flows.predictions.training import stated, stored_encoder, trial_for
 from hetvec.flows.source import GraphSource, read_source
-from hetvec.models import registry
 from hetvec.models.device import resolve_device
 from hetvec.models.distributed.cluster import check_workers
 from hetvec.progress import progress
@@ -86,7 +85,7 @@ def tune(
     if trials < 1:
         raise SettingsError(f"trials must be at least 1, not {trials}.")
     values = {"method": method, "classify": classify, "link": link, "settings": settings or {}}
-    spec = registry.validated(TrainSpec, {**values, **options}, "task option")
+    spec = stated(TrainSpec, graph, values | options)
     if spec.candidates or spec.namesakes or spec.write:
         raise SettingsError("tune takes no candidates, namesakes or write. Give those to train.")
     space = search or default_space(spec)

@@ -145,6 +145,7 @@ class TaskJob(Job):
 
     def __init__(self, config: Config, spec: TrainSpec) -> None:
         super().__init__(config)
+        spec = spec.model_copy(update={"merge": spec.merge or config.merge})
         made_here = {each.name: each for each in config.pretrain}.get(spec.pretrained or "")
         if made_here and spec.method is None:
             # The encoder may not be stored yet, so its network is read from the config.

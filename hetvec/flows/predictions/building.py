@@ -22,7 +22,6 @@ from hetvec.graph.folder import check_destination, write_graph
 from hetvec.graph.graph import Graph, Relation
 from hetvec.graph.hashing import node_keys
 from hetvec.graph.sets import with_graph_nodes
-from hetvec.models import registry
 from hetvec.models.base import Compute
 from hetvec.tasks.candidates import pair_columns
 from hetvec.tasks.graph_sets import with_target_label
@@ -64,7 +63,7 @@ def build(
     `out` and `write` get a refit on every class. `options` are as for `train`.
     """
     values = {"method": method, "classify": classify, "settings": dict(settings or {})}
-    spec = registry.validated(BuildSpec, {**values, **options}, "build option")
+    spec = training.stated(BuildSpec, graph, values | options)
     if folder is not None:
         check_destination(folder)
     steps: dict[str, Step] = {

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
@@ -15,6 +15,7 @@ from hetvec.connectors.files.headers import read_listing
 from hetvec.connectors.files.output import check_output, write_table
 from hetvec.errors import HetvecError, InputError
 from hetvec.flows.predictions.train_spec import TrainSpec
+from hetvec.flows.records.merging import merge_for
 from hetvec.flows.reports import findings, outcome, task_note
 from hetvec.flows.resources import check_memory
 from hetvec.flows.source import GraphSource, read_source, selection_for
@@ -26,6 +27,7 @@ from hetvec.flows.store.scores import record_evaluation, scores_of
 from hetvec.graph.graph import Graph
 from hetvec.graph.sets import with_graph_nodes
 from hetvec.models import registry
+from hetvec.models.adjacency import check_edge_property
 from hetvec.models.base import Compute, Fit
 from hetvec.models.device import resolve_device
 from hetvec.models.distributed.group import kept_workers
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
     from hetvec.connectors.publishing.result import Published
 
 _GIVEAWAYS_NAMED = 5
+
+SpecT = TypeVar("SpecT", bound=TrainSpec)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +82,7 @@ def train(
     settings = dict(settings or {})
     deterministic = bool(settings.pop("deterministic", False))
     values = {"method": method, "classify": classify, "link": link, "settings": settings}
-    spec = registry.validated(TrainSpec, {**values, **options}, "task option")
+    spec = stated(TrainSpec, graph, values | options)
     steps = {"evaluate": evaluate_task, "fit": fit_task}
     return run_task(
         "train",
@@ -93,6 +97,12 @@ def train(
         select=select,
         connection=connection,
     )
+
+
+def stated(kind: type[SpecT], graph: GraphSource, options: Mapping[str, Any]) -> SpecT:
+    """A command's task, with the `[merge]` of `./hetvec.toml` unless it has its own."""
+    merge = merge_for(graph, options.get("merge"))
+    return registry.validated(kind, {**options, "merge": merge}, "task option")
 
 
 def run_task(
@@ -182,6 +192,7 @@ def evaluate_task(run: Run, graph: Graph, compute: Compute) -> None:
 def evaluated(run: Run, spec: TrainSpec, graph: Graph, compute: Compute) -> tuple[Trial, Fit]:
     """Fit the graph less what is held out, and record the scores and what validation chose."""
     method, trial = spec.create(compute), trial_for(spec, graph, compute.seed)
+    check_edge_property(graph, getattr(method.config, "weight", ""), default="weight")
     check_memory(method, graph)
     task = trial.describe()
     if note := task_note(task):
