@@ -9,17 +9,16 @@ from __future__ import annotations
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from threading import Event, Thread
 from typing import Any
 
 from neo4j import Query, Record, Transaction
 
 from hetvec.connectors.database.connection import Database
 from hetvec.connectors.database.ownership import NOW, publication_nodes
-from hetvec.connectors.publishing.patience import LOCK_SECONDS, Blocked, persist
+from hetvec.connectors.publishing.patience import LOCK_SECONDS, Blocked, meanwhile, persist
 from hetvec.connectors.publishing.record import FORMAT, Kind, Publication, publication, record_of
 from hetvec.connectors.publishing.schema import change_schema
-from hetvec.errors import DatabaseError, HetvecError, PublishError
+from hetvec.errors import HetvecError, PublishError
 
 LEASE_SECONDS = 20.0
 
@@ -105,11 +104,6 @@ class Lease:
         # The removal of the last publication may just have taken the constraint with it.
         _ensure_constraint(self.database)
 
-    def _keep(self, released: Event) -> None:
-        while not released.wait(LEASE_SECONDS / 5):
-            with suppress(DatabaseError):
-                self._run(_RENEW)
-
     def _release(self) -> None:
         """Give the lease up, and leave no trace where nothing is published."""
         if publication(self.database, self.name):
@@ -129,20 +123,17 @@ class Lease:
 @contextmanager
 def leased(database: Database, name: str, kind: Kind) -> Iterator[Lease]:
     """Hold the lease on a name, waiting for its holder to finish or for its lease to lapse."""
-    lease, released = Lease(database, name, kind), Event()
+    lease = Lease(database, name, kind)
     persist(lease._take)
-    Thread(target=lease._keep, args=(released,), daemon=True).start()
     try:
-        yield lease
+        with meanwhile(lambda: lease._run(_RENEW), LEASE_SECONDS / 5):
+            yield lease
     except BaseException:
         # The first error is the one to report, and a lease that is not released lapses.
         with suppress(HetvecError):
             lease._release()
         raise
-    else:
-        persist(lease._release)
-    finally:
-        released.set()
+    persist(lease._release)
 
 
 def _ensure_constraint(database: Database) -> None:

@@ -1,7 +1,9 @@
 """Waiting out what passes: a lock, a deadlock, another publisher, a server's restart."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from threading import Event, Thread
 from typing import TypeVar
 
 from neo4j.exceptions import DriverError, IncompleteCommit, Neo4jError
@@ -54,6 +56,26 @@ def was_stopped(error: Exception) -> bool:
     """Whether the server ended the transaction: it timed out, or was terminated."""
     endings = ("TransactionTimedOut", "LockClientStopped", "Terminated", "LockAcquisitionTimeout")
     return isinstance(error, QueryError) and any(ending in error.code for ending in endings)
+
+
+@contextmanager
+def meanwhile(query: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Run `query` every so many `seconds` for as long as the block does."""
+    done = Event()
+
+    def repeat() -> None:
+        while not done.wait(seconds):
+            with suppress(DatabaseError):
+                query()
+
+    thread = Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        # A driver must not be closed while a query is being sent.
+        thread.join()
 
 
 def _passes(error: Exception) -> bool:

@@ -6,15 +6,18 @@ ignores its own timeout. So a second session watches it, and terminates it if it
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from threading import Event, Thread
 from uuid import uuid4
 
 from neo4j import Transaction
 
 from hetvec.connectors.database.connection import Database, QueryError
-from hetvec.connectors.publishing.patience import LOCK_SECONDS, Blocked, persist, was_stopped
-from hetvec.errors import DatabaseError
+from hetvec.connectors.publishing.patience import (
+    LOCK_SECONDS,
+    Blocked,
+    meanwhile,
+    persist,
+    was_stopped,
+)
 
 
 def change_schema(
@@ -26,11 +29,11 @@ def change_schema(
     """Run a statement that is safe to repeat, and commit it if `confirm` then agrees."""
 
     def attempt() -> None:
-        tag, done = uuid4().hex, Event()
-        Thread(target=_watch, args=(database, tag, done), daemon=True).start()
+        tag = uuid4().hex
         try:
             # The timeout frees the label if this process is paused before it commits.
             with (
+                meanwhile(lambda: _end_if_blocked(database, tag), LOCK_SECONDS / 2),
                 database.session() as session,
                 session.begin_transaction({"hetvec": tag}, 5 * LOCK_SECONDS) as transaction,
             ):
@@ -46,20 +49,17 @@ def change_schema(
                 f"A long transaction is using {label} nodes, so their indexes cannot be changed. "
                 "Try again when it has ended; SHOW TRANSACTIONS lists it."
             ) from error
-        finally:
-            done.set()
 
     persist(attempt)
 
 
-def _watch(database: Database, tag: str, done: Event) -> None:
-    while not done.wait(LOCK_SECONDS / 2):
-        with suppress(DatabaseError), database.session() as session:
-            session.run(
-                """
-                SHOW TRANSACTIONS YIELD transactionId AS waiting, metaData, status
-                WHERE metaData.hetvec = $tag AND status STARTS WITH 'Blocked'
-                TERMINATE TRANSACTIONS waiting YIELD message RETURN message
-                """,
-                tag=tag,
-            ).consume()
+def _end_if_blocked(database: Database, tag: str) -> None:
+    with database.session() as session:
+        session.run(
+            """
+            SHOW TRANSACTIONS YIELD transactionId AS waiting, metaData, status
+            WHERE metaData.hetvec = $tag AND status STARTS WITH 'Blocked'
+            TERMINATE TRANSACTIONS waiting YIELD message RETURN message
+            """,
+            tag=tag,
+        ).consume()
