@@ -146,7 +146,7 @@ def _compact(blocks: Collection[Matrix]) -> np.ndarray | None:
         if x.shape[1] > _WIDTH:
             sample = x[:: x.shape[0] // 20_000 + 1]
             seeds = mix(np.arange(sample.shape[0], dtype=np.uint64))
-            axes = unit_rows(truncated_svd(csr_array(sample.T), _WIDTH, seeds, iterations=2).T).T
+            axes = unit_rows(truncated_svd(csr_array(sample.T), _WIDTH, seeds).T).T
             x = multiply(x, axes) if issparse(x) else x @ axes
         parts.append(unit_rows(_dense(x)) if issparse(wide[0]) else _dense(x))
     table = np.hstack(parts, dtype=np.float32)
