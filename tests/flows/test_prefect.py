@@ -158,7 +158,9 @@ def test_a_scheduled_run_fires_and_publishes_and_sigterm_stops_everything(
     Path("hetvec.toml").write_text(f'write = "scheduled"\n{schedule}{SETTINGS}')
     log = tmp_path / "log"
     theirs = {"PREFECT_API_URL": f"{prefect.url}/api", "PREFECT_API_AUTH_STRING": prefect.login}
-    with started("-m", "hetvec", "serve", log=log, **theirs) as process:
+    # As good as another user's folder, and it stops root too.
+    Path("runner_storage").touch()
+    with started("-m", "hetvec", "serve", log=log, TMPDIR=str(tmp_path), **theirs) as process:
 
         def recorded(wanted):
             assert process.poll() is None, log.read_text()

@@ -9,6 +9,7 @@ from __future__ import annotations
 import logging
 import os
 import re
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
@@ -86,7 +87,19 @@ def serve(config: str | Path = "hetvec.toml") -> None:
         logging.getLogger("prefect.runner").addFilter(
             lambda entry: "at capacity" not in entry.getMessage()
         )
-        prefect.serve(deployment, limit=1, query_seconds=2, print_starting_message=False)
+        with _own_temporary_folder():
+            prefect.serve(deployment, limit=1, query_seconds=2, print_starting_message=False)
+
+
+@contextmanager
+def _own_temporary_folder() -> Iterator[None]:
+    """Prefect's runner works in /tmp/runner_storage, which only its first user may write to."""
+    with tempfile.TemporaryDirectory(prefix="hetvec-") as own:
+        shared, tempfile.tempdir = tempfile.tempdir, own
+        try:
+            yield
+        finally:
+            tempfile.tempdir = shared
 
 
 def _checked(source: Config | str | Path, connection: Connection) -> Config:
