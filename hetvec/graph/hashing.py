@@ -3,6 +3,7 @@
 Stored runs and splits depend on these numbers, so they must stay the same in every release.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import blake2b
 
 import numpy as np
@@ -35,11 +36,14 @@ def hash_text(*parts: str) -> np.uint64:
 
 def hash_column(column: pa.Array) -> np.ndarray:
     """One uint64 for each value of any Arrow type; nulls give 0."""
-    hashes = np.empty(len(column), np.uint64)
+    if not len(column):
+        return np.empty(0, np.uint64)
     rows = max(1, len(column) * _BLOCK_BYTES // max(column.nbytes, 1))
-    for start in range(0, len(column), rows):
-        hashes[start : start + rows] = _hash_block(column.slice(start, rows))
-    return hashes
+    if rows >= len(column):
+        return _hash_block(column)
+    blocks = (column.slice(start, rows) for start in range(0, len(column), rows))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return np.concatenate(list(pool.map(_hash_block, blocks)))
 
 
 def node_keys(graph: Graph, label: str) -> np.ndarray:
@@ -128,8 +132,9 @@ def _hash_block(column: pa.Array) -> np.ndarray:
 
 
 def _hash_sequences(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    ends = np.cumsum(lengths, dtype=np.int64)
-    positions = np.arange(len(values)) - np.repeat(ends - lengths, lengths)
-    sums = np.zeros(len(values) + 1, np.uint64)
-    np.cumsum(mix(values + positions.view(np.uint64) * GOLDEN), out=sums[1:])
-    return mix(sums[ends] - sums[ends - lengths])
+    starts = np.cumsum(lengths, dtype=np.int64) - lengths
+    positions = np.arange(len(values)) - np.repeat(starts, lengths)
+    terms = mix(values + positions.view(np.uint64) * GOLDEN)
+    sums = np.zeros(len(lengths), np.uint64)
+    sums[lengths > 0] = np.add.reduceat(terms, starts[lengths > 0])
+    return mix(sums)
