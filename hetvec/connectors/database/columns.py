@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from hetvec.connectors.database.values import TEXT, UNREADABLE, Values
 from hetvec.errors import SettingsError, unknown
 from hetvec.graph.features.conventions import TIME_NAMES, is_date, is_list, is_number
-from hetvec.graph.names import words
+from hetvec.graph.words import words
 
 # No plus sign, leading zero or 16th digit: phone numbers, postcodes and card numbers stay text.
 _INTEGER = r"-?(0|[1-9]\d{0,14})"

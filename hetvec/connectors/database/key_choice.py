@@ -10,7 +10,7 @@ from hetvec.connectors.database.keys import encode_ids, key_type
 from hetvec.connectors.database.schema import Names
 from hetvec.connectors.database.values import Values
 from hetvec.graph.graph import Key
-from hetvec.graph.names import words
+from hetvec.graph.words import words
 
 
 def is_own_name(label: str, name: str) -> bool:

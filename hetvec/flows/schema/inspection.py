@@ -16,7 +16,7 @@ from hetvec.flows.source import GraphSource, read_source
 from hetvec.graph.features.conventions import is_date, is_list, is_number, is_string, time_name
 from hetvec.graph.features.encoder import FeatureEncoder
 from hetvec.graph.graph import Columns, Graph, Relation
-from hetvec.graph.names import words
+from hetvec.graph.words import words
 from hetvec.models.walks.metapaths import default_metapaths
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from hetvec.graph.names import words
+from hetvec.graph.words import words
 from hetvec.models.base import Texts
 
 Kind = Literal["cause", "symptom", "treatment"]
