@@ -10,7 +10,7 @@ from torch.nn import functional
 from hetvec.errors import InputError
 from hetvec.models.base import ClassProblem, LinkProblem
 from hetvec.models.linear import probabilities
-from hetvec.models.ranking import Predict, end_labels, known_pairs, validation_mrr
+from hetvec.models.ranking import Predict, end_labels, training_pairs, validation_mrr
 from hetvec.models.training.contrast import linked, partner_losses
 from hetvec.models.training.feed import Feed
 from hetvec.models.training.loop import Learner, Loss
@@ -148,8 +148,7 @@ class LinkLearner(Learner):
 
     def _pairs(self, feed: Feed) -> np.ndarray:
         """The relation's distinct edges, as the indices of (query, partner)."""
-        count = len(feed.graph.edges[self.problem.relation])
-        edges = known_pairs(feed.graph, self.problem)[:count]
+        edges = training_pairs(feed.graph, self.problem)
         query, partner = (edges + np.array([self.queries.start, self._first], np.int64)).T
         return np.column_stack(np.divmod(np.unique(query << 32 | partner), 1 << 32))
 
