@@ -63,7 +63,7 @@ class HashedText(ColumnEncoder):
         columns = {bucket: n for n, bucket in enumerate(self.buckets.tolist())}
         table = np.full((len(column), length), -1)
         for row, text in zip(table, column.to_pylist(), strict=True):
-            first = _buckets(text or "")[: 4 * length]
+            first = _buckets(text or "", 4 * length)
             known = [columns[bucket] for bucket in first if bucket in columns][:length]
             row[: len(known)] = known
         return table
@@ -95,12 +95,12 @@ class SentenceText(ColumnEncoder):
         return vectors[distinct.indices.fill_null(-1).to_numpy()]
 
 
-def _buckets(text: str) -> list[int]:
-    """Each word's bucket, which stored encoders depend on.
+def _buckets(text: str, most: int | None = None) -> list[int]:
+    """The bucket of each word, or of the first `most`, which stored encoders depend on.
 
     They are those of scikit-learn's HashingVectorizer, which takes most of a second to import.
     """
-    return [abs(mmh3.hash(word)) % _BUCKETS for word in _WORD.findall(text.lower())]
+    return [abs(mmh3.hash(word)) % _BUCKETS for word in _WORD.findall(text.lower())[:most]]
 
 
 def _word_counts(column: pa.Array) -> csr_array:
